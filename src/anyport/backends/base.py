@@ -1,0 +1,51 @@
+"""The one protocol behind which every backend stands."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator
+
+from anyport.core.errors import ProxyError
+from anyport.core.events import Event
+from anyport.core.json import Json
+from anyport.core.profile import Model, Profile
+from anyport.core.request import Request
+from anyport.core.turn import Turn
+
+Batches = AsyncGenerator[list[Event], None]
+
+
+class Backend(ABC):
+    """Failures are raised as ProxyError. A backend never retries: only the pipeline does."""
+
+    name: str
+    description: str  # for people: what it is and where
+    any_model = False  # it settles model names itself, as a vendor or an agent does
+
+    @abstractmethod
+    async def models(self, refresh: bool = False) -> list[Model]:
+        """Remembered after the first success, so cheap enough for every turn."""
+
+    @abstractmethod
+    async def model(self, name: str) -> Model:
+        """The full facts about a listed name; with `any_model`, about any name or none."""
+
+    @abstractmethod
+    def stream(self, request: Request, profile: Profile, turn: Turn) -> Batches:
+        """Answer a fitted request, recording the bytes in `turn.attempt`.
+
+        The generator is closed or cancelled when the client leaves, and must then stop the work.
+        """
+
+    async def count_tokens(self, request: Request, profile: Profile, turn: Turn) -> int | None:
+        """The exact size of a fitted request, where the backend can tell it."""
+        return None
+
+    async def health(self) -> Json:
+        """The fields of /health: `backend_ok`, and whatever explains it."""
+        try:
+            await self.models(refresh=True)
+        except ProxyError as error:
+            return {"backend_ok": False, "backend": self.name, "error": error.message}
+        return {"backend_ok": True, "backend": self.name}
+
+    async def close(self) -> None:  # noqa: B027 (not every backend holds anything)
+        """Release every process, socket and temporary file."""

@@ -1,0 +1,51 @@
+"""Memory that forgets its oldest entries."""
+
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Generic, TypeVar
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+
+class Bounded(Generic[K, V]):
+    """A mapping that drops the least recently used entries once their sizes pass `limit`."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._size = 0
+        self._entries: OrderedDict[K, tuple[V, int]] = OrderedDict()
+
+    def get(self, key: K) -> V | None:
+        entry = self._entries.get(key)
+        if entry is None:
+            return None
+        self._entries.move_to_end(key)
+        return entry[0]
+
+    def put(self, key: K, value: V, size: int = 1) -> None:
+        self.pop(key)
+        if size > self._limit:
+            return
+        self._entries[key] = (value, size)
+        self._size += size
+        while self._size > self._limit:
+            self._size -= self._entries.popitem(last=False)[1][1]
+
+    def pop(self, key: K) -> V | None:
+        entry = self._entries.pop(key, None)
+        if entry is None:
+            return None
+        self._size -= entry[1]
+        return entry[0]
+
+    def values(self) -> list[V]:
+        """Least recently used first."""
+        return [value for value, _ in self._entries.values()]
+
+    def clear(self) -> None:
+        self._entries.clear()
+        self._size = 0
+
+    def __len__(self) -> int:
+        return len(self._entries)

@@ -1,0 +1,89 @@
+"""A reply, as it happens. All events of one network read travel as one list.
+
+A backend yields them in the order of its wire. What reaches a client is stricter: one Start,
+then content, then Usage if it was reported, then one Finish for each choice. Passthrough may
+come anywhere after Start.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from anyport.core.parts import Call, Opaque, Seal
+
+FinishReason = Literal["stop", "tool_calls", "length", "content_filter"]
+
+
+class Start(Struct, frozen=True, gc=False):
+    model: str
+    id: str = ""
+    dialect: str = ""  # an id is reused only within its own dialect
+
+
+class TextDelta(Struct, frozen=True, gc=False):
+    """A change of `block`, or any other content in between, starts a new part."""
+
+    text: str
+    choice: int = 0
+    block: int = 0
+
+
+class ReasoningDelta(Struct, frozen=True, gc=False):
+    text: str
+    choice: int = 0
+    block: int = 0
+
+
+class Sealed(Struct, frozen=True):
+    """Seals the reasoning just before it, and ends it. With none there, it stands alone."""
+
+    seal: Seal
+    choice: int = 0
+
+
+class Called(Struct, frozen=True):
+    """Calls travel whole, so that no client ever holds half of one."""
+
+    call: Call
+    choice: int = 0
+
+
+class Produced(Struct, frozen=True):
+    """Finished content that only one dialect can carry, such as a hosted tool's result."""
+
+    part: Opaque
+    choice: int = 0
+
+
+class Passthrough(Struct, frozen=True):
+    """Unknown fields or events: a private message from a dialect's reader to its own writer."""
+
+    dialect: str
+    payload: Any
+    choice: int = 0
+
+
+class Usage(Struct, frozen=True, kw_only=True, gc=False):
+    """The whole count so far; a later one replaces it. None means not reported."""
+
+    fresh: int = 0
+    cache_read: int | None = None
+    cache_write: int | None = None
+    output: int = 0  # reasoning included
+    reasoning: int | None = None
+
+    @property
+    def input(self) -> int:
+        return self.fresh + (self.cache_read or 0) + (self.cache_write or 0)
+
+
+class Finish(Struct, frozen=True, gc=False):
+    reason: FinishReason
+    choice: int = 0
+    stop_sequence: str | None = None
+    label: str = ""  # the backend's word where it says more than `reason`, for its own dialect
+
+
+Event = (
+    Start | TextDelta | ReasoningDelta | Sealed | Called | Produced | Passthrough | Usage | Finish
+)

@@ -1,0 +1,96 @@
+"""JSON as we read it: typed, with errors that name the field, and of bounded depth."""
+
+import re
+from collections.abc import Callable, Iterable
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Raw
+from msgspec.json import Decoder
+
+from anyport.core.errors import BadField
+
+T = TypeVar("T")
+S = TypeVar("S")
+Json = dict[str, Any]
+
+MAX_DEPTH = 128
+
+dumps = msgspec.json.Encoder().encode
+ANY: Decoder[Any] = Decoder()
+FIELDS = Decoder(dict[str, Raw])
+ARRAY = Decoder(list[Raw])
+
+_ESCAPE = re.compile(
+    rb"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
+    rb"|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
+)
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
+
+
+def parse(data: bytes | Raw | str, decoder: Decoder[T], at: str = "") -> T:
+    """Decode and validate, or raise BadField with the path of the wrong value below `at`."""
+    try:
+        try:
+            return decoder.decode(data)
+        except msgspec.ValidationError:
+            raise
+        except msgspec.DecodeError:
+            return decoder.decode(_without_half_characters(data))
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$")
+        problem = problem[0].lower() + problem[1:]
+        raise BadField(path.rstrip("`").lstrip("."), problem).within(at) from None
+    except msgspec.DecodeError as error:
+        raise BadField(at, f"it is not valid JSON ({error})") from None
+    except UnicodeError:
+        raise BadField(at, "it is not valid UTF-8") from None
+    except RecursionError:
+        raise _too_deep(at) from None
+
+
+def parse_each(values: Iterable[S], decode: Callable[[S], T], at: str) -> list[T]:
+    """Decode the members of the array at `at`, adding the index to any error."""
+    decoded: list[T] = []
+    try:
+        for value in values:
+            decoded.append(decode(value))  # noqa: PERF401 (its length is the failing index)
+    except BadField as error:
+        raise error.within(f"{at}[{len(decoded)}]") from None
+    return decoded
+
+
+def json_object(text: str | bytes) -> Json | None:
+    """The object that `text` spells, or None if it spells anything else or nothing."""
+    try:
+        value = parse(text, ANY)
+    except BadField:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def check_depth(data: bytes, at: str = "") -> None:
+    """Refuse JSON so deep that the recursive code behind us could not walk it."""
+    if data.count(b"{") + data.count(b"[") <= MAX_DEPTH:
+        return
+    skeleton = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
+    brackets = b"".join(skeleton.split(b'"')[::2])
+    if max(accumulate(map(_STEP.__getitem__, brackets)), default=0) > MAX_DEPTH:
+        raise _too_deep(at)
+
+
+def present(**fields: Any) -> Json:
+    """The fields that have a value."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _too_deep(at: str) -> BadField:
+    return BadField(at, f"it is nested more than {MAX_DEPTH} levels deep")
+
+
+def _without_half_characters(data: bytes | Raw | str) -> bytes:
+    # JavaScript leaves half a surrogate pair when it cuts a string inside an emoji.
+    encoded = data.encode() if isinstance(data, str) else bytes(data)
+    return _ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], encoded)

@@ -1,0 +1,86 @@
+"""The typed pieces of a message."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from anyport.core.source import Sourced
+
+CallKind = Literal["function", "custom", "search"]
+
+
+class Seal(Struct, frozen=True):
+    """Opaque state that only its issuer can check: a signature, or encrypted reasoning."""
+
+    dialect: str
+    value: str
+    issuer: str = ""  # a backend's name; empty when a client echoed it
+    redacted: bool = False  # it stands for reasoning that was never shown
+
+
+class BasePart(Sourced, frozen=True, kw_only=True, tag=str.lower, tag_field="part"):
+    cache: str = ""  # the client's cache marker, as JSON
+    seal: Seal | None = None
+
+
+class Text(BasePart, frozen=True):
+    text: str
+
+
+class Media(BasePart, frozen=True):
+    """An image, a sound or a document: inline as base64, or a URL that we never fetch."""
+
+    media_type: str  # "image/*" where a URL gives no more
+    data: str = ""
+    url: str = ""
+    name: str = ""
+    detail: str = ""
+
+    @classmethod
+    def from_url(cls, url: str, media_type: str = "image/*") -> "Media":
+        head, comma, data = url.partition(",")
+        if comma and head.startswith("data:") and head.endswith(";base64"):
+            return cls(head[5:].partition(";")[0] or media_type, data)
+        return cls(media_type, url=url)
+
+    @property
+    def is_image(self) -> bool:
+        return self.media_type.startswith("image/")
+
+    def as_url(self) -> str:
+        return self.url or f"data:{self.media_type};base64,{self.data}"
+
+
+class Reasoning(BasePart, frozen=True):
+    text: str
+
+
+class Call(BasePart, frozen=True):
+    """`arguments` is JSON text, perhaps broken; for a custom tool it is the free-form input."""
+
+    id: str  # empty where the dialect gave none
+    name: str
+    arguments: str
+    kind: CallKind = "function"
+    namespace: str = ""
+
+
+class Opaque(BasePart, frozen=True):
+    """Something that only its own dialect understands. It lives in `source`."""
+
+    type: str
+
+
+class Result(BasePart, frozen=True):
+    call_id: str  # empty where the dialect gave none
+    content: tuple[Text | Media | Opaque, ...]
+    name: str = ""
+    is_error: bool = False
+    kind: CallKind = "function"
+
+    @property
+    def text(self) -> str:
+        return "\n".join([part.text for part in self.content if type(part) is Text])
+
+
+Part = Text | Media | Reasoning | Call | Result | Opaque

@@ -1,0 +1,76 @@
+"""What a backend accepts. Its quirks are data: no other code asks which server this is."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+DialectName = Literal["chat", "responses", "messages", "gemini", "ollama"]
+
+
+def _doc(text: str) -> Meta:
+    return Meta(description=text)
+
+
+class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, cache_hash=True):
+    """The defaults describe a strict Chat Completions server of which nothing is known."""
+
+    dialect: Annotated[DialectName, _doc("The protocol that the backend is spoken to in.")] = "chat"
+    window: Annotated[int | None, _doc("Context window, in tokens.")] = None
+    max_output: Annotated[int | None, _doc("The largest output limit that it takes.")] = None
+    tools: Annotated[bool, _doc("It takes tools. If not, they go into the system text.")] = True
+    images: Annotated[bool, _doc("It takes images. If not, each becomes a placeholder.")] = True
+    documents: Annotated[bool, _doc("It takes sound and documents such as PDF.")] = True
+    reasoning: Annotated[bool | None, _doc("It takes a reasoning effort; unset if unknown.")] = None
+    reasoning_field: Annotated[
+        str, _doc("The Chat message field for past reasoning; empty to send none.")
+    ] = "reasoning_content"
+    adaptive_thinking: Annotated[bool, _doc("Messages: it takes an effort, not a budget.")] = False
+    opens_thinking: Annotated[bool, _doc("Its template opens `<think>` for the model.")] = False
+    late_system: Annotated[bool, _doc("It takes system and developer messages anywhere.")] = False
+    result_media: Annotated[bool, _doc("It takes images inside tool results.")] = False
+    special_tools: Annotated[
+        bool, _doc("It takes its own dialect's custom, namespaced, deferred and hosted tools.")
+    ] = False
+    tool_choices: Annotated[
+        frozenset[Literal["none", "required", "named"]], _doc("The `tool_choice` modes it obeys.")
+    ] = frozenset({"none", "required", "named"})
+    max_tokens_field: Annotated[str, _doc("The Chat field for the output limit.")] = "max_tokens"
+    dropped_fields: Annotated[
+        frozenset[str], _doc("Request fields never to send; `a.b` names a nested one.")
+    ] = frozenset()
+    plain_schemas: Annotated[
+        bool, _doc("Inline references, add missing types and collapse simple unions.")
+    ] = True
+    refused_keywords: Annotated[
+        frozenset[str], _doc("Schema keywords to move into the description.")
+    ] = frozenset()
+    max_schema_bound: Annotated[
+        int | None, _doc("Larger length and item bounds move into the description.")
+    ] = None
+    max_schema_bytes: Annotated[
+        int | None, _doc("A larger schema is repeated in the tool's description.")
+    ] = None
+    name_pattern: Annotated[str, _doc("What a tool's name must match.")] = "[a-zA-Z0-9_-]{1,64}"
+    property_pattern: Annotated[str, _doc("What an argument's name must match, if anything.")] = ""
+    id_pattern: Annotated[str, _doc("What a call's id must match.")] = "[a-zA-Z0-9_-]{1,64}"
+    volatile_lines: Annotated[
+        bool, _doc("Keep per-request lines, such as Claude Code's billing header.")
+    ] = False
+    repair: Annotated[bool, _doc("Repair its tool calls.")] = True
+    swallows_calls: Annotated[bool, _doc("It hides calls that its parser cannot read.")] = False
+    truncates: Annotated[bool, _doc("It cuts a long prompt without saying so.")] = False
+    empty_replies: Annotated[bool, _doc("An empty reply from it is a real answer.")] = False
+    stream_only: Annotated[bool, _doc("It answers only streaming requests.")] = False
+    reuse_streams: Annotated[bool, _doc("A connection is still good after a stream.")] = True
+
+
+class Model(Struct, frozen=True, kw_only=True):
+    """One entry of a model list."""
+
+    name: str
+    backend: str
+    profile: Profile
+    chat: bool = True  # false for an embedding model
+    loaded: bool = False
+    created: int = 0  # seconds since 1970; 0 if unknown
+    listed: dict[str, object] = {}  # the backend's own entry

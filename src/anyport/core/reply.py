@@ -1,0 +1,85 @@
+"""A whole reply is its events, folded."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any
+
+from msgspec import Struct, structs
+
+from anyport.core.events import (
+    Called,
+    Event,
+    Finish,
+    Passthrough,
+    Produced,
+    ReasoningDelta,
+    Sealed,
+    Start,
+    TextDelta,
+    Usage,
+)
+from anyport.core.items import Item
+from anyport.core.parts import Part, Reasoning, Text
+
+
+class Choice(Struct):
+    parts: list[Part] = []
+    finish: Finish = Finish("stop")
+
+
+class Reply(Struct):
+    start: Start = Start("")
+    choices: dict[int, Choice] = {}  # choice 0 is always there
+    usage: Usage | None = None
+    passthrough: list[Passthrough] = []
+
+    def as_item(self) -> Item:
+        """The first choice, as an entry of the history."""
+        return Item("assistant", tuple(self.choices[0].parts))
+
+
+def fold(events: Iterable[Event]) -> Reply:
+    reply = Reply(choices={0: Choice()})
+    content: dict[int, list[Any]] = {}
+    for event in events:
+        if type(event) is Start:
+            reply.start = event
+        elif type(event) is Usage:
+            reply.usage = event
+        elif type(event) is Passthrough:
+            reply.passthrough.append(event)
+        else:
+            content.setdefault(event.choice, []).append(event)  # type: ignore[union-attr]
+    for index in sorted(content):
+        reply.choices[index] = _fold_choice(content[index])
+    return reply
+
+
+def _fold_choice(events: list[Any]) -> Choice:
+    choice = Choice()
+    parts = choice.parts
+    for (kind, _), run in groupby(events, lambda event: (type(event), getattr(event, "block", 0))):
+        if kind is TextDelta:
+            parts.append(Text("".join([event.text for event in run])))
+        elif kind is ReasoningDelta:
+            parts.append(Reasoning("".join([event.text for event in run])))
+        else:
+            for event in run:
+                _add(choice, event)
+    return choice
+
+
+def _add(choice: Choice, event: Sealed | Called | Produced | Finish) -> None:
+    parts = choice.parts
+    match event:
+        case Sealed(seal):
+            if parts and type(parts[-1]) is Reasoning and not (parts[-1].seal or seal.redacted):
+                parts[-1] = structs.replace(parts[-1], seal=seal)
+            else:
+                parts.append(Reasoning("", seal=seal))
+        case Called(call):
+            parts.append(call)
+        case Produced(part):
+            parts.append(part)
+        case Finish():
+            choice.finish = event

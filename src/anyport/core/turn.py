@@ -1,0 +1,62 @@
+"""Everything known about one request, from its arrival to its last byte."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Literal
+
+from anyport.core.errors import ProxyError
+from anyport.core.events import Event, Usage
+from anyport.core.notes import Notes
+from anyport.core.request import Request
+
+# `side` is any other call that a client makes for itself; `curator` is our context model's.
+Kind = Literal["main", "title", "subagent", "compaction", "side", "curator"]
+
+_ids = count(1)
+
+
+@dataclass(slots=True)
+class Attempt:
+    """One request to one backend."""
+
+    backend: str
+    model: str
+    window: int | None = None
+    url: str = ""
+    sent: bytes = b""
+    received: list[bytes] = field(default_factory=list)
+    error: ProxyError | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Turn:
+    request: Request  # as the client sent it
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # credentials: never show
+    path: str = ""
+    received: bytes = field(default=b"", repr=False)
+    client: str = ""
+    conversation: str = ""  # the client's own id for it, if it has one
+    kind: Kind = "main"
+    id: int = field(default_factory=lambda: next(_ids))
+
+    attempts: list[Attempt] = field(default_factory=list)
+    notes: Notes = field(default_factory=Notes)
+    events: list[Event] = field(default_factory=list, repr=False)  # what the client got so far
+    sent: list[bytes] = field(default_factory=list, repr=False)
+    usage: Usage | None = None
+    error: ProxyError | None = None
+    repair_reason: str = ""
+    agent_path: str = ""
+    session: str = ""  # the transcript that it belongs to
+
+    arrived: float = field(default_factory=time.time)
+    started: float = field(default_factory=time.monotonic)
+    first_content: float | None = None
+    ended: float | None = None
+
+    @property
+    def attempt(self) -> Attempt:
+        """The attempt under way, or the last one."""
+        return self.attempts[-1]

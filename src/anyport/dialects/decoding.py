@@ -1,0 +1,85 @@
+"""What the five request decoders share."""
+
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
+
+from msgspec import Raw
+
+from anyport.core.bounded import Bounded
+from anyport.core.errors import BadField
+from anyport.core.items import Item
+from anyport.core.json import ARRAY, FIELDS, check_depth, parse, parse_each
+from anyport.core.request import Tool
+
+T = TypeVar("T")
+
+MAX_TOOLS = 2048
+_ENTRY_OVERHEAD = 300
+
+# An agent resends its whole history with every turn. Decoding each distinct message once makes
+# a turn cost what is new in it, and lets all later stages share one copy of each item.
+_decoded: Bounded[tuple[object, bytes], Any] = Bounded(8 << 20)
+
+
+def decode_once(decode: Callable[[bytes], T], raw: Raw | bytes) -> T:
+    """`decode(raw)`, remembered. It must be a plain function and return an immutable value."""
+    data = bytes(raw)  # a copy: a Raw would keep its whole request alive
+    value: T | None = _decoded.get((decode, data))
+    if value is None:
+        check_depth(data)
+        value = decode(data)
+        _decoded.put((decode, data), value, len(data) + _ENTRY_OVERHEAD)
+    return value
+
+
+def forget_decoded() -> None:
+    _decoded.clear()
+
+
+def split_body(body: bytes, *large: str) -> tuple[dict[str, Raw], list[Raw | None]]:
+    """The top-level fields of a request, and apart from them the `large` ones (None if null)."""
+    fields = parse(body, FIELDS)
+    taken = [fields.pop(name, None) for name in large]
+    for name, raw in fields.items():
+        fields[name] = raw = raw.copy()  # noqa: PLW2901
+        check_depth(bytes(raw), name)
+    return fields, [None if raw is None or raw == _NULL else raw for raw in taken]
+
+
+def decode_items(
+    raw: Raw | None, decode: Callable[[bytes], tuple[Item, ...]], at: str
+) -> tuple[Item, ...]:
+    """Decode the history at `at`. One wire message may give several items."""
+    if raw is None:
+        raise BadField(at, "this field is required")
+    groups = parse_each(parse(raw, ARRAY, at), lambda message: decode_once(decode, message), at)
+    return tuple([item for group in groups for item in group])
+
+
+def decode_field(
+    raw: Raw | None, decode: Callable[[bytes], tuple[T, ...]], at: str
+) -> tuple[T, ...]:
+    """Decode an optional field that rarely changes, such as the tool list or the system text."""
+    try:
+        return () if raw is None else decode_once(decode, raw)
+    except BadField as error:
+        raise error.within(at) from None
+
+
+def limited(tools: Collection[Tool]) -> tuple[Tool, ...]:
+    if len(tools) > MAX_TOOLS:
+        raise BadField("", f"it lists more than {MAX_TOOLS} tools")
+    return tuple(tools)
+
+
+def schema_bytes(raw: Raw, at: str, default: bytes = b"") -> bytes:
+    """A JSON Schema, unparsed. Declare its field as `Raw = Raw()`, which is empty when absent."""
+    data = bytes(raw)
+    if data in (b"", b"null"):
+        return default
+    if not data.startswith(b"{"):
+        raise BadField(at, "expected a JSON Schema object")
+    return data
+
+
+_NULL = Raw(b"null")

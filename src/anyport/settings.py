@@ -1,0 +1,242 @@
+"""Every setting, once. The flags, the `ANYPORT_*` variables, the keys of `config.toml` and the
+reference in docs/ are all made from these types. Flags beat variables, which beat the file.
+"""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from anyport.core.errors import SetupError
+from anyport.core.profile import DialectName, Profile
+
+Port = Annotated[int, Meta(ge=0, le=65535)]
+Tokens = Annotated[int, Meta(gt=0)]
+
+
+def _doc(text: str, value: str = "", **limits: Any) -> Meta:
+    return Meta(description=text, title=value, **limits)
+
+
+class BackendSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One `[backends.NAME]` table."""
+
+    url: Annotated[str, _doc("Anything that `--backend` takes, but an agent.")] = ""
+    agent: Annotated[Literal["claude", "codex"] | None, _doc("A CLI agent, instead of `url`.")] = (
+        None
+    )
+    dialect: Annotated[DialectName | None, _doc("Its protocol; probed if unset.")] = None
+    model: Annotated[str, _doc("Its default model.")] = ""
+    api_key: Annotated[str, _doc("Its key.")] = ""
+    api_key_env: Annotated[str, _doc("The variable that holds its key.")] = ""
+    headers: Annotated[dict[str, str], _doc("Headers to add to every request.")] = {}
+    profile: Annotated[dict[str, Any], _doc("Profile fields to override.")] = {}
+    models: Annotated[dict[str, dict[str, Any]], _doc("The same, for single models.")] = {}
+    env: Annotated[dict[str, str], _doc("Added to an agent's otherwise clean environment.")] = {}
+    options: Annotated[dict[str, Any], _doc("An agent's or built-in model's own settings.")] = {}
+
+
+class Route(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One `[[routes]]` table. The first that matches is taken."""
+
+    model: Annotated[str, _doc("A pattern for the model name, such as `*haiku*`.")] = "*"
+    kind: Annotated[
+        Literal["title", "subagent", "compaction"] | None, _doc("A kind of request.")
+    ] = None
+    to: Annotated[list[str], _doc("`backend` or `backend/model`, in fallback order.", min_length=1)]
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    backend: Annotated[
+        list[str],
+        _doc(
+            "A URL, hf:REPO[:QUANT], a .gguf file, claude, codex, openai, anthropic, gemini, "
+            "or a name from the config file. The first is the default.",
+            "B",
+        ),
+    ] = []
+    model: Annotated[str, _doc("The default model.", "NAME")] = ""
+    host: Annotated[str, _doc("Where to listen. Anything but loopback needs a key.", "HOST")] = (
+        "127.0.0.1"
+    )
+    port: Annotated[list[Port], _doc("The port; 0 picks a free one.", "N", min_length=1)] = (
+        msgspec.field(default_factory=lambda: [8490])
+    )
+    key: Annotated[str, _doc("A key that every client must send.", "KEY")] = ""
+    allow_origin: Annotated[list[str], _doc("A web origin that may use the models.", "URL")] = []
+    backend_dialect: Annotated[
+        DialectName | None, _doc("The protocol of a backend given as a URL; probed if unset.")
+    ] = None
+    backend_api_key: Annotated[str, _doc("The key of the first backend.", "KEY")] = ""
+    backend_timeout_secs: Annotated[
+        float, _doc("How long a backend may stay silent.", "SECS", gt=0)
+    ] = 900
+    context_window: Annotated[
+        Tokens | None, _doc("The models' window, instead of the probed one.", "TOKENS")
+    ] = None
+    discover: Annotated[
+        list[str], _doc("Where to look for a server when no backend is named.", "URL")
+    ] = msgspec.field(
+        default_factory=lambda: [f"127.0.0.1:{port}" for port in (8080, 11434, 1234, 8000)]
+    )
+    max_body_bytes: Annotated[
+        int, _doc("The largest request, after decompression.", "BYTES", gt=0)
+    ] = 64 << 20
+    keep_alive_secs: Annotated[
+        float, _doc("The silence after which a stream gets a keep-alive.", "SECS", gt=0)
+    ] = 15
+    schema_mode: Annotated[
+        Literal["auto", "compat"], _doc("compat cuts tool schemas to a small, safe subset.")
+    ] = "auto"
+
+    mode: Annotated[
+        Literal["compat", "observe", "stabilize", "off"],
+        _doc("Tool-call repair. observe also reports turns that gave up on tools; "
+             "stabilize retries them."),
+    ] = "compat"  # fmt: skip
+    compat_models: Annotated[
+        list[str], _doc("Repair only these models (names or patterns).", "NAME")
+    ] = []
+    stabilize_max_retries: Annotated[
+        int, _doc("Retries of one turn in stabilize mode.", "N", ge=0, le=5)
+    ] = 1
+    planner: Annotated[
+        Literal["off", "soft"], _doc("soft adds a hint at the next step to such a retry.")
+    ] = "off"
+    trace_file: Annotated[
+        str, _doc("Append one JSON line per turn, without prompts or output.", "FILE")
+    ] = ""
+    debug_log_model_outputs: Annotated[
+        bool, _doc("Put what the model wrote into the log and the trace.")
+    ] = False
+
+    gemini_hardcoded_classifier: Annotated[
+        bool, _doc("Answer Gemini CLI's routing call without the model.")
+    ] = True
+
+    agent_max_sessions: Annotated[int, _doc("Live sessions of a CLI agent.", "N", ge=1)] = 6
+    agent_idle_secs: Annotated[float, _doc("When an idle agent session ends.", "SECS", gt=0)] = 1800
+    agent_silence_secs: Annotated[
+        float, _doc("How long an agent may stay silent.", "SECS", gt=0)
+    ] = 600
+
+    keep_history: Annotated[bool, _doc("Store every conversation, not only edited ones.")] = False
+    context_model: Annotated[
+        str, _doc("The model that proposes edits; by default the conversation's own.", "NAME")
+    ] = ""
+    context_wait_secs: Annotated[
+        float, _doc("How long a request waits for the context model.", "SECS", gt=0)
+    ] = 180
+    compaction_prompt: Annotated[
+        str, _doc("Replaces a client's own prompt for summaries.", "TEXT")
+    ] = ""
+
+    backends: dict[str, BackendSettings] = {}
+    routes: list[Route] = []
+
+
+TABLES = ("backends", "routes")  # only the config file can hold these
+
+
+def state_dir(environ: Mapping[str, str] = os.environ) -> Path:
+    return _folder(environ, "user_state_path")
+
+
+def config_path(environ: Mapping[str, str] = os.environ) -> Path:
+    return _folder(environ, "user_config_path") / "config.toml"
+
+
+def load_settings(
+    flags: Mapping[str, Any], config: str | None = None, environ: Mapping[str, str] = os.environ
+) -> Settings:
+    named = config or environ.get("ANYPORT_CONFIG")
+    path = Path(named).expanduser() if named else config_path(environ)
+    variables = {
+        name: value
+        for name in Settings.__struct_fields__
+        if name not in TABLES and (value := environ.get(f"ANYPORT_{name.upper()}", "").strip())
+    }
+    values = {
+        **_checked(_read(path) if named or path.exists() else {}, f"{path}: `{{}}`"),
+        **_checked(variables, "ANYPORT_{}", str.upper),
+        **_checked(flags, "--{}", lambda name: name.replace("_", "-")),
+    }
+    settings = msgspec.convert(values, Settings, strict=False)
+    for name, backend in settings.backends.items():
+        _check_backend(backend, f"{path}: `backends.{name}`")
+    return settings
+
+
+def override(profile: Profile, fields: Mapping[str, Any]) -> Profile:
+    """Apply the profile fields of a config file."""
+    return msgspec.convert({**msgspec.to_builtins(profile), **fields}, Profile)
+
+
+def _folder(environ: Mapping[str, str], usual: str) -> Path:
+    if home := environ.get("ANYPORT_HOME"):
+        return Path(home).expanduser()
+    import platformdirs
+
+    return Path(getattr(platformdirs, usual)("anyport", appauthor=False))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise SetupError(f"Cannot read the config file {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SetupError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _checked(values: Mapping[str, Any], label: str, spell: Any = str) -> dict[str, Any]:
+    """Validate one layer by itself, so that an error can say where the value was given."""
+    layer = {name: _listed(name, value) for name, value in values.items()}
+    try:
+        msgspec.convert(layer, Settings, strict=False)
+    except msgspec.ValidationError as error:
+        problem, key = _explain(error)
+        raise SetupError(f"{label.format(spell(key))}: {problem}.") from None
+    return layer
+
+
+def _listed(name: str, value: Any) -> Any:
+    """One value, or several with commas between them, where a list is expected."""
+    if name in TABLES or not isinstance(getattr(Settings(), name, None), list):
+        return value
+    members = value if isinstance(value, list) else [value]
+    if name == "backend":  # a file's name may hold a comma
+        return members
+    split = [m.replace(",", " ").split() if isinstance(m, str) else [m] for m in members]
+    return [member for group in split for member in group]
+
+
+def _explain(error: msgspec.ValidationError) -> tuple[str, str]:
+    problem, _, path = str(error).partition(" - at `$")
+    key = re.sub(r"\[\.\.\.\]", ".*", path.rstrip("`").lstrip("."))
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem):
+        tables = (Settings, BackendSettings, Route, Profile)
+        names = [name for table in tables for name in table.__struct_fields__ if name != unknown[1]]
+        near = difflib.get_close_matches(unknown[1], names, 1)
+        hint = f" (did you mean `{near[0]}`?)" if near else ""
+        return f"there is no such key{hint}", f"{key}.{unknown[1]}".lstrip(".")
+    return problem[0].lower() + problem[1:], key
+
+
+def _check_backend(backend: BackendSettings, label: str) -> None:
+    if bool(backend.url) == bool(backend.agent):
+        raise SetupError(f"{label} needs either `url` or `agent`.")
+    for fields in (backend.profile, *backend.models.values()):
+        try:
+            override(Profile(), fields)
+        except msgspec.ValidationError as error:
+            problem, key = _explain(error)
+            raise SetupError(f"{label}, profile field `{key}`: {problem}.") from None
