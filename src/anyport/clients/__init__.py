@@ -1,0 +1,41 @@
+"""The coding agents that anyport knows by sight: one file each, and one line in `KNOWN`.
+
+Any other program gets the plain `Client`, and with it its dialect's standard behaviour.
+"""
+
+from typing import NamedTuple
+
+from anyport.clients.base import Client, Headers
+from anyport.clients.claude import ClaudeCode
+from anyport.clients.codex import Codex
+from anyport.clients.gemini import GeminiCli
+from anyport.clients.opencode import OpenCode
+from anyport.core.request import Request
+from anyport.core.turn import Kind
+
+KNOWN: tuple[Client, ...] = (ClaudeCode(), Codex(), GeminiCli(), OpenCode())
+_PLAIN = Client()
+
+
+class Identity(NamedTuple):
+    client: Client
+    conversation: str  # the client's own id; a subagent has its own, a side call its parent's
+    kind: Kind
+
+
+def identify(headers: Headers, request: Request) -> Identity:
+    client = recognise(headers)
+    return Identity(client, client.conversation(headers), client.kind(headers, request))
+
+
+def recognise(headers: Headers) -> Client:
+    agent = headers.get("user-agent", "")
+    for client in KNOWN:
+        if client.sent(agent, headers):
+            return client
+    return _PLAIN
+
+
+def client_named(name: str) -> Client:
+    """The client behind `Turn.client`."""
+    return next((client for client in KNOWN if client.name == name), _PLAIN)

@@ -1,0 +1,51 @@
+"""What may differ from one client to the next."""
+
+from collections.abc import Mapping
+
+from anyport.core.errors import Overflow
+from anyport.core.events import Event
+from anyport.core.json import Json, json_object
+from anyport.core.request import Request
+from anyport.core.turn import Kind, Turn
+from anyport.settings import Settings
+
+Headers = Mapping[str, str]  # looked up by lower-case name
+
+
+class Client:
+    """A client of which nothing is known."""
+
+    name = ""
+    content_keep_alive = False  # its idle timer counts nothing less than a content event
+
+    def sent(self, user_agent: str, headers: Headers) -> bool:
+        """Whether a request with these headers is this client's."""
+        return False
+
+    def conversation(self, headers: Headers) -> str:
+        return ""
+
+    def kind(self, headers: Headers, request: Request) -> Kind:
+        return "main"
+
+    def local_answer(self, turn: Turn, settings: Settings) -> list[Event] | None:
+        """A whole reply, for a request that is not worth a model's time."""
+        return None
+
+    def shortened(self, request: Request, turn: Turn) -> Request:
+        """`request`, cut as earlier overflows made us cut it."""
+        return request
+
+    def on_overflow(
+        self, error: Overflow, request: Request, turn: Turn
+    ) -> Request | list[Event] | None:
+        """A shorter request to try, a whole reply to send instead, or None to send the error."""
+        return None
+
+
+def asked_properties(request: Request) -> Json:
+    """The properties of the JSON object that the reply must be, if any."""
+    output = request.options.output
+    schema = json_object(output.schema) if output and output.schema else None
+    properties = schema.get("properties") if schema else None
+    return properties if isinstance(properties, dict) else {}

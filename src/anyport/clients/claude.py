@@ -1,0 +1,41 @@
+"""Claude Code. On overflow it compacts by itself, given the Messages dialect's usual error."""
+
+from anyport.clients.base import Client, Headers, asked_properties
+from anyport.core.parts import Text
+from anyport.core.request import Request
+from anyport.core.turn import Kind
+
+COMPACTION_OPENER = "CRITICAL: Respond with TEXT ONLY."
+_SUGGESTION_OPENER = "[SUGGESTION MODE"
+
+
+class ClaudeCode(Client):
+    name = "claude"
+    content_keep_alive = True  # it gives up on ten minutes of pings
+
+    def sent(self, user_agent: str, headers: Headers) -> bool:
+        return user_agent.startswith("claude-cli/") or "x-claude-code-session-id" in headers
+
+    def conversation(self, headers: Headers) -> str:
+        session = headers.get("x-claude-code-session-id", "")
+        agent = headers.get("x-claude-code-agent-id")
+        return f"{session}/{agent}" if session and agent else session
+
+    def kind(self, headers: Headers, request: Request) -> Kind:
+        # It names the class only with CLAUDE_CODE_GATEWAY_HINT_HEADERS, which `anyport run` sets.
+        named = headers.get("x-claude-code-request-class") or _guess_class(request)
+        if named == "compaction":
+            return "compaction"
+        if named == "auxiliary":
+            return "title" if "title" in asked_properties(request) else "side"
+        return "subagent" if "x-claude-code-agent-id" in headers else "main"
+
+
+def _guess_class(request: Request) -> str:
+    last = next((item for item in reversed(request.items) if item.role != "system"), None)
+    if last and last.role == "user" and last.parts and type(part := last.parts[-1]) is Text:
+        if part.text.startswith(COMPACTION_OPENER):
+            return "compaction"
+        if part.text.startswith(_SUGGESTION_OPENER):
+            return "auxiliary"
+    return "main" if any(tool.kind != "hosted" for tool in request.tools) else "auxiliary"

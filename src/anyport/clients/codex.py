@@ -1,0 +1,86 @@
+"""Codex. An overflow error ends its turn, so it is made to compact in mid-turn instead."""
+
+from itertools import groupby
+from typing import NamedTuple
+
+from anyport.clients.base import Client, Headers
+from anyport.core.bounded import Bounded
+from anyport.core.errors import Overflow
+from anyport.core.events import Event, Finish, Start, Usage
+from anyport.core.json import Json, json_object
+from anyport.core.request import Request
+from anyport.core.tokens import request_tokens
+from anyport.core.turn import Kind, Turn
+
+GO_ON = Finish("stop", label="continue")  # the Responses dialect's `end_turn: false`
+_PAST_ANY_WINDOW = 2_000_000
+_MAX_FUTILE_COMPACTIONS = 2
+
+
+class _Signal(NamedTuple):
+    """The last time that a conversation was told to compact."""
+
+    turn: object  # Codex's ids for the user's turn, and for the history since its last compaction
+    window: object
+    tokens: int
+    futile: int  # compactions in a row that made room for only one step
+
+
+class Codex(Client):
+    name = "codex"
+    content_keep_alive = True  # comments do not reach its idle timer
+
+    def __init__(self) -> None:
+        self._signals: Bounded[str, _Signal] = Bounded(1000)
+
+    def sent(self, user_agent: str, headers: Headers) -> bool:
+        return user_agent.startswith("codex") or "x-codex-turn-metadata" in headers
+
+    def conversation(self, headers: Headers) -> str:
+        return headers.get("thread-id") or headers.get("session-id", "")
+
+    def kind(self, headers: Headers, request: Request) -> Kind:
+        metadata = _metadata(headers)
+        kind, source = metadata.get("request_kind", "turn"), metadata.get("thread_source", "user")
+        if kind == "compaction":
+            return "compaction"
+        if source == "thread_title":
+            return "title"
+        if kind != "turn":
+            return "side"
+        return "subagent" if source == "subagent" or "x-openai-subagent" in headers else "main"
+
+    def on_overflow(self, error: Overflow, request: Request, turn: Turn) -> list[Event] | None:
+        """An empty reply that leaves the turn open, with a usage past Codex's limit."""
+        if turn.kind not in ("main", "subagent") or not turn.conversation:
+            return None  # given the error, Codex trims its own compaction request
+        tokens = max(error.tokens or request_tokens(request), (error.window or 0) + 1)
+        signal = _next_signal(self._signals.get(turn.conversation), turn, tokens)
+        if signal is None:
+            return None
+        self._signals.put(turn.conversation, signal)
+        turn.notes.add("compaction_requested", "The prompt overflowed; Codex was told to compact.")
+        model = turn.attempt.model if turn.attempts else request.model
+        return [Start(model), Usage(fresh=signal.tokens), GO_ON]
+
+
+def _next_signal(last: _Signal | None, turn: Turn, tokens: int) -> _Signal | None:
+    """None where another signal could only go round in a circle."""
+    metadata = _metadata(turn.headers)
+    turn_id, window = metadata.get("turn_id"), metadata.get("window_number")
+    spoken = (item.role == "assistant" for item in turn.request.items)
+    steps = sum(by_model for by_model, _ in groupby(spoken))
+    if not steps:
+        return None  # compaction keeps the preamble and the user's words: nothing would go
+    if last is None or last.turn != turn_id:
+        return _Signal(turn_id, window, tokens, 0)
+    if last.window == window:  # it did not compact, so it believes in a larger window
+        return last._replace(tokens=_PAST_ANY_WINDOW) if last.tokens < _PAST_ANY_WINDOW else None
+    futile = last.futile + 1 if steps == 1 else 0
+    if futile > _MAX_FUTILE_COMPACTIONS:
+        return None
+    return _Signal(turn_id, window, max(tokens, last.tokens), futile)
+
+
+def _metadata(headers: Headers) -> Json:
+    return json_object(headers.get("x-codex-turn-metadata", "{}")) or {}
