@@ -46,6 +46,7 @@ class Called(Struct, frozen=True):
 
     call: Call
     choice: int = 0
+    legacy: bool = False  # it came in Chat's old `function_call` field
 
 
 class Produced(Struct, frozen=True):

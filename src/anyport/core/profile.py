@@ -27,6 +27,7 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, cac
     adaptive_thinking: Annotated[bool, _doc("Messages: it takes an effort, not a budget.")] = False
     opens_thinking: Annotated[bool, _doc("Its template opens `<think>` for the model.")] = False
     late_system: Annotated[bool, _doc("It takes system and developer messages anywhere.")] = False
+    alternating: Annotated[bool, _doc("It refuses two user messages in a row.")] = False
     result_media: Annotated[bool, _doc("It takes images inside tool results.")] = False
     special_tools: Annotated[
         bool, _doc("It takes its own dialect's custom, namespaced, deferred and hosted tools.")

@@ -1,0 +1,153 @@
+"""A fitted Request, as Chat Completions."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from msgspec import Raw
+
+from anyport.core.items import Item
+from anyport.core.json import Json, json_object, present
+from anyport.core.notes import Notes
+from anyport.core.parts import Call, Media, Opaque, Part, Reasoning, Text
+from anyport.core.profile import Profile
+from anyport.core.request import Options, OutputFormat, Request, Tool, ToolChoice
+from anyport.dialects.base import Outgoing
+from anyport.dialects.chat.wire import NAME, encode_call
+from anyport.dialects.encoding import option_fields
+
+
+def encode_request(request: Request, profile: Profile, notes: Notes) -> Outgoing:
+    body = option_fields(request, NAME, _options)
+    _settle_spellings(body, request, profile)
+    body["model"] = request.model
+    body["messages"] = list(_messages(request, profile))
+    if request.tools:
+        body["tools"] = [tool.as_sent(NAME) or _tool(tool) for tool in request.tools]
+    if request.stream:
+        body["stream"] = True
+        given = json_object(bytes(body.get("stream_options", b"{}"))) or {}
+        body["stream_options"] = {**given, "include_usage": True}
+    else:
+        body.pop("stream_options", None)
+    return Outgoing("/chat/completions", body)
+
+
+def _settle_spellings(body: Json, request: Request, profile: Profile) -> None:
+    """Where the protocol has two names for one thing, send the one that the backend reads."""
+    options = request.options
+    for name in ("max_tokens", "max_completion_tokens", "functions", "function_call"):
+        body.pop(name, None)
+    if options.max_tokens is not None:
+        body[profile.max_tokens_field] = options.max_tokens
+    if not request.tools:
+        body.pop("tool_choice", None)
+    elif options.tool_choice and (options.tool_choice.mode != "named" or "tool_choice" not in body):
+        body["tool_choice"] = _tool_choice(options.tool_choice)
+
+
+def _options(options: Options) -> Json:
+    return present(
+        temperature=options.temperature,
+        top_p=options.top_p,
+        top_k=options.top_k,
+        seed=options.seed,
+        presence_penalty=options.presence_penalty,
+        frequency_penalty=options.frequency_penalty,
+        stop=options.stop or None,
+        tool_choice=options.tool_choice and _tool_choice(options.tool_choice),
+        parallel_tool_calls=options.parallel_calls,
+        response_format=options.output and _response_format(options.output),
+        reasoning_effort=options.effort,
+    )
+
+
+def _tool_choice(choice: ToolChoice) -> str | Json:
+    if choice.mode == "named":
+        return {"type": "function", "function": {"name": choice.name}}
+    return choice.mode
+
+
+def _response_format(output: OutputFormat) -> Json:
+    if not output.schema:
+        return {"type": "json_object"}
+    spec = present(name=output.name or "output", schema=Raw(output.schema), strict=output.strict)
+    return {"type": "json_schema", "json_schema": spec}
+
+
+def _tool(tool: Tool) -> Json:
+    definition = present(name=tool.name, description=tool.description or None, strict=tool.strict)
+    if tool.kind == "function":
+        definition["parameters"] = Raw(tool.schema)
+    return {"type": tool.kind, tool.kind: definition, **tool.unknown_fields(NAME)}
+
+
+def _messages(request: Request, profile: Profile) -> Iterator[Raw | Json]:
+    if request.system:
+        yield {"role": "system", "content": _content(request.system)}
+    for role, run in groupby(request.items, lambda item: item.role):
+        if role == "assistant":
+            yield from _assistant_messages(list(run), profile.reasoning_field)
+            continue
+        for item in run:
+            if sent := item.as_sent(NAME):
+                yield sent
+            elif role == "tool":
+                for result in item.results:
+                    message = {"role": role, "tool_call_id": result.call_id}
+                    yield (
+                        message | {"content": _content(result.content)} | item.unknown_fields(NAME)
+                    )
+            else:
+                yield {"role": role, "content": _content(item.parts)} | item.unknown_fields(NAME)
+
+
+def _assistant_messages(run: list[Item], reasoning_field: str) -> Sequence[Raw | Json]:
+    """Other dialects split a turn into several items. Here its text and calls are one message."""
+    if len(run) > 1 and all(i.as_sent(NAME) for i in run) and not any(i.calls for i in run[:-1]):
+        return [m for item in run for m in _assistant_messages([item], reasoning_field)]
+    if len(run) == 1 and (sent := run[0].as_sent(NAME)) and Reasoning not in run[0].kinds:
+        return (sent,)
+    thoughts: list[str] = []
+    content: list[Part] = []
+    calls: list[Any] = []
+    message: Json = {"role": "assistant"}
+    for item in run:
+        message |= item.unknown_fields(NAME)
+        for part in item.parts:
+            if type(part) is Call:
+                calls.append(part.as_sent(NAME) or encode_call(part))
+            elif type(part) is Reasoning:
+                thoughts.append(part.text)
+            else:
+                content.append(part)
+    message["content"] = _content(content)
+    if thoughts and reasoning_field:
+        message[reasoning_field] = "\n\n".join(filter(None, thoughts))
+    if calls:
+        message["tool_calls"] = calls
+    return (message,)
+
+
+def _content(parts: Sequence[Part]) -> str | list[Any]:
+    """A plain string where possible: not every server takes a list."""
+    if len(parts) == 1 and type(parts[0]) is Text and not parts[0].as_sent(NAME):
+        return parts[0].text
+    if all(type(part) is Text and not part.unknown_fields(NAME) for part in parts):
+        return "\n\n".join([part.text for part in parts if type(part) is Text and part.text])
+    return [part.as_sent(NAME) or _part(part) | part.unknown_fields(NAME) for part in parts]
+
+
+def _part(part: Part) -> Json:
+    if type(part) is Media:
+        if part.is_image:
+            image = present(url=part.as_url(), detail=part.detail or None)
+            return {"type": "image_url", "image_url": image}
+        if part.media_type.startswith("audio/"):
+            encoding = part.media_type.removeprefix("audio/").replace("mpeg", "mp3")
+            return {"type": "input_audio", "input_audio": {"data": part.data, "format": encoding}}
+        file = {"filename": part.name or "document", "file_data": part.as_url()}
+        return {"type": "file", "file": file}
+    if type(part) is Opaque:
+        return {"type": part.type}
+    return {"type": "text", "text": part.text if type(part) is Text else ""}
