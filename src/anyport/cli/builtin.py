@@ -1,0 +1,100 @@
+"""Getting the built-in model onto the disk, with the user watching."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from anyport.backends.builtin.files import HubModel, ModelFiles, local_model, on_hub
+from anyport.core.errors import SetupError
+from anyport.settings import state_dir
+
+if TYPE_CHECKING:
+    from anyport.backends.builtin.hub import Plan
+
+DEFAULT = HubModel("unsloth/Qwen3.5-4B-GGUF", "Q4_K_M")
+FALLBACK = HubModel("HuggingFaceTB/SmolLM2-1.7B-Instruct")
+LOCAL_EXTRA = ("xllamacpp", "huggingface_hub", "gguf")
+
+
+class Declined(SetupError):
+    """The user said no to a download."""
+
+
+def obtain_model(spec: str | None) -> ModelFiles:
+    """The files of `hf:REPO[:QUANT]`, of a .gguf path or, for None, of the default model."""
+    if not all(map(find_spec, LOCAL_EXTRA)):
+        raise SetupError(
+            "The built-in model needs the extra `local`: pip install 'anyport[local]'. "
+            "Or start a model server, and name it with --backend URL."
+        )
+    if spec is None:
+        return _default()
+    return _from_hub(HubModel.parse(spec)) if on_hub(spec) else local_model(spec)
+
+
+def _default() -> ModelFiles:
+    from anyport.backends.builtin import hub
+
+    converted = hub.find_ready(FALLBACK, _converted_folder())
+    try:
+        return _from_hub(DEFAULT)
+    except hub.Refused:
+        why = f"The hub refused {DEFAULT}."
+    except hub.Unreachable:
+        if not converted:
+            raise
+        why = f"The hub is out of reach, and {DEFAULT} is not downloaded."
+    except Declined:
+        if not converted:
+            raise
+        why = "Nothing was downloaded."
+    _say(f"{why} Using {FALLBACK}, which is enough for chat but not for a coding agent.")
+    return converted or _from_hub(FALLBACK)
+
+
+def _from_hub(model: HubModel) -> ModelFiles:
+    from anyport.backends.builtin import hub
+
+    if ready := hub.find_ready(model, _converted_folder()):
+        return ready
+    plan = hub.plan_for(model)
+    if plan.missing_bytes:
+        _announce(plan)
+    hub.download(plan)
+    if not plan.weights:
+        _say(f"Converting {model.repo} to GGUF. This is done once.")
+    return hub.finish(plan, _converted_folder())
+
+
+def _announce(plan: "Plan") -> None:
+    what = f"{plan.model} ({_size(plan.missing_bytes)})"
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        _say(f"Downloading {what} from Hugging Face.")
+    elif not _agrees(f"Download {what} from Hugging Face?"):
+        raise Declined(
+            "Nothing was downloaded. Name a model server or a .gguf file with --backend."
+        )
+
+
+def _agrees(question: str) -> bool:
+    while True:
+        print(f"{question} [Y/n] ", end="", file=sys.stderr, flush=True)
+        line = sys.stdin.readline()
+        answer = line.strip().lower()
+        if not line or answer in ("n", "no"):
+            return False
+        if answer in ("", "y", "yes"):
+            return True
+
+
+def _converted_folder() -> Path:
+    return state_dir().absolute() / "models"
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{max(1, round(count / 1e6))} MB"
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
