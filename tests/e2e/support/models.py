@@ -3,12 +3,10 @@
 `python -m tests.e2e.support.models` fetches everything, after which the tests need no network.
 """
 
-import asyncio
 import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -22,6 +20,8 @@ import pytest
 
 from anyport.backends.builtin import ModelFiles, hub, serve_model
 from anyport.backends.builtin.files import HubModel
+from tests.support.http import free_port
+from tests.support.threaded import in_thread
 
 ROOT = Path(__file__).parents[3]
 CACHE = ROOT / ".cache"
@@ -90,17 +90,12 @@ def model_file():
 
 
 @contextmanager
-def llama_cpp(*, tools=True, window=TRAINED_WINDOW):
+def llama_cpp(*, tools=True, window=None, weights=None):
     """llama.cpp's server, with the template for tools or with the model's own."""
-    model = ModelFiles(model_file())
+    model = ModelFiles(weights or model_file())
     options = {"chat_template_file": str(TOOLS_TEMPLATE)} if tools else {}
-    serving = serve_model(model, window, options)
-    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        server = runner.run(serving.__aenter__())
-        try:
-            yield RealServer(server.url, model.name, server.key)
-        finally:
-            runner.run(serving.__aexit__(None, None, None))
+    with in_thread(serve_model(model, window, options)) as (server, _):
+        yield RealServer(server.url, model.name, server.key)
 
 
 @cache
@@ -120,17 +115,19 @@ def ollama_binary():
 
 
 @contextmanager
-def ollama():
+def ollama(weights=None):
     """Ollama with its default settings, and the test model under a template for tools."""
     try:
         binary = ollama_binary()
     except Unavailable as reason:
         pytest.skip(str(reason))
-    server = RealServer(f"http://127.0.0.1:{_free_port()}", "smollm2:latest")
+    server = RealServer(f"http://127.0.0.1:{free_port()}", "smollm2:latest")
     with tempfile.TemporaryDirectory() as home:
         env = {"HOME": home, "PATH": os.defpath, "OLLAMA_HOST": server.url, "OLLAMA_NO_CLOUD": "1"}
         modelfile = Path(home, "Modelfile")
-        modelfile.write_text(MODELFILE.read_text().replace("MODEL_FILE", f'"{model_file()}"'))
+        modelfile.write_text(
+            MODELFILE.read_text().replace("MODEL_FILE", f'"{weights or model_file()}"')
+        )
         quiet = {"env": env, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with subprocess.Popen([binary, "serve"], start_new_session=True, **quiet) as process:
             try:
@@ -151,11 +148,6 @@ def _wait_for(server, process):
             return server.ask("/api/version")
         time.sleep(0.1)
     raise RuntimeError(f"Ollama did not start (exit status {process.poll()}).")
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 if __name__ == "__main__":

@@ -130,7 +130,7 @@ def _converted(weights: Path, tensor: Tensor, config: dict[str, Any]) -> NDArray
 
 
 def _widened(bfloat16: NDArray[Any]) -> NDArray[Any]:
-    bits: NDArray[np.uint32] = bfloat16.astype(np.uint32) << 16
+    bits: NDArray[Any] = bfloat16.astype(np.uint32) << 16
     return bits.view(np.float32)
 
 

@@ -68,7 +68,7 @@ def plan_for(model: HubModel) -> Plan:
     if plan := _cached_plan(model):
         return plan
     with _explained(model):
-        info = hf.model_info(model.repo, timeout=LOOKUP_SECS)
+        info = hf.HfApi().model_info(model.repo, timeout=LOOKUP_SECS)
         names = [file.rfilename for file in info.siblings or ()]
         plan = _plan(model, info.sha or "main", names)
         if not plan:

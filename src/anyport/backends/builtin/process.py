@@ -79,7 +79,7 @@ class _Child:
             if line.startswith(READY):
                 return msgspec.json.decode(line.removeprefix(READY), type=Ready)
             output += line
-        reason = _reason(output.decode(errors="replace"), await process.wait())
+        reason = _reason(order, output.decode(errors="replace"), await process.wait())
         raise SetupError(f"Cannot load {order.weights}: {reason}.")
 
     async def stop(self) -> None:
@@ -134,7 +134,7 @@ def _file(name: str, option: str) -> Path:
     return path
 
 
-def _reason(output: str, status: int) -> str:
+def _reason(order: Order, output: str, status: int) -> str:
     """Why a child ended before it was ready, from all that it wrote."""
     if ours := output.partition(FAILED.decode())[2].strip():
         return ours
@@ -144,6 +144,8 @@ def _reason(output: str, status: int) -> str:
         return "this CPU lacks instructions that llama.cpp was built for"
     if "chat template" in output:
         return "llama.cpp cannot read its chat template. Name another in `chat_template_file`"
+    if "multimodal" in output:
+        return f"the projector {order.projector} is damaged, or is not this model's"
     if first_error := _LLAMA_ERROR.search(output):
         return f"llama.cpp says: {first_error[1].strip().rstrip('.')}"
     last_line = output.strip().rpartition("\n")[2].rstrip(".")

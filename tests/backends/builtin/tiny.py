@@ -1,0 +1,77 @@
+"""A model of SmolLM2's kind with one narrow layer of random weights. Real llama.cpp runs it, in
+no time; what it writes means nothing.
+"""
+
+import json
+
+import numpy as np
+
+from anyport.backends.builtin.convert import convert
+
+WIDTH = 32
+SPECIAL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
+CHATML = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+
+
+def byte_tokenizer():
+    printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
+    tokens = [*SPECIAL, *map(chr, printable), *map(chr, range(256, 512 - len(printable))), "ab"]
+    return {
+        "added_tokens": [{"id": n, "content": t, "special": True} for n, t in enumerate(SPECIAL)],
+        "pre_tokenizer": {"pretokenizers": [{"type": "Digits"}, {"type": "ByteLevel"}]},
+        "model": {"vocab": {token: n for n, token in enumerate(tokens)}, "merges": ["a b"]},
+    }
+
+
+def repo_files(tokenizer=None, **changes):
+    """What a safetensors repo holds, by file name."""
+    tokenizer = tokenizer or byte_tokenizer()
+    config = {
+        "model_type": "llama",
+        "torch_dtype": "bfloat16",
+        "vocab_size": len(tokenizer["model"]["vocab"]),
+        "max_position_embeddings": 4096,
+        "num_hidden_layers": 1,
+        "hidden_size": WIDTH,
+        "intermediate_size": WIDTH,
+        "num_attention_heads": 1,
+        "num_key_value_heads": 1,
+        "rms_norm_eps": 1e-5,
+        "rope_theta": 10000,
+        "bos_token_id": 1,
+        "eos_token_id": 2,
+    } | changes
+    return {
+        "config.json": json.dumps(config).encode(),
+        "tokenizer.json": json.dumps(tokenizer).encode(),
+        "tokenizer_config.json": json.dumps({"chat_template": CHATML}).encode(),
+        "model.safetensors": _safetensors(config["vocab_size"]),
+    }
+
+
+def write_gguf(folder, tokenizer=None, **changes):
+    for name, data in repo_files(tokenizer, **changes).items():
+        (folder / name).write_bytes(data)
+    convert(folder, folder / "tiny.gguf", "tiny")
+    return folder / "tiny.gguf"
+
+
+def _safetensors(vocabulary):
+    layer = "model.layers.0"
+    norms = ["model.norm", f"{layer}.input_layernorm", f"{layer}.post_attention_layernorm"]
+    squares = [f"{layer}.self_attn.{letter}_proj" for letter in "qkvo"]
+    squares += [f"{layer}.mlp.{name}_proj" for name in ("gate", "up", "down")]
+    shapes = {"model.embed_tokens": [vocabulary, WIDTH]}
+    shapes |= {name: [WIDTH] for name in norms} | {name: [WIDTH, WIDTH] for name in squares}
+    random = np.random.default_rng(0)
+    index, data = {}, b""
+    for name, shape in shapes.items():
+        values = (random.standard_normal(shape, "f4").view("u4") >> 16).astype("<u2").tobytes()
+        span = [len(data), len(data) + len(values)]
+        index[f"{name}.weight"] = {"dtype": "BF16", "shape": shape, "data_offsets": span}
+        data += values
+    header = json.dumps(index).encode()
+    return len(header).to_bytes(8, "little") + header + data
