@@ -17,10 +17,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # No test may pick up the settings or keys of whoever runs it.
+_PERSONAL = ("ANYPORT_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OLLAMA_")
 for _name in list(os.environ):
-    if _name.startswith(("ANYPORT_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OLLAMA_")):
-        if not _name.startswith("ANYPORT_TEST_"):
-            del os.environ[_name]
+    if _name.startswith(_PERSONAL) and not _name.startswith("ANYPORT_TEST_"):
+        del os.environ[_name]
 
 
 @pytest.fixture(autouse=True)

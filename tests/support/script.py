@@ -20,7 +20,7 @@ WEATHER = {
 
 @dataclass
 class Say:
-    """One reply. `calls` holds (name, arguments); arguments given as a string go out as they are."""
+    """One reply. `calls` holds (name, arguments); a string of arguments goes out as it is."""
 
     text: str = ""
     reasoning: str = ""

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import msgspec
 
 from anyport.core.json import dumps, json_object
-from anyport.core.parts import Call, Media, Opaque, Part, Reasoning, Result, Text
+from anyport.core.parts import Call, Media, Opaque, Part, Reasoning, Result, Seal, Text
 from anyport.core.source import Sourced
 
 Role = Literal["system", "developer", "user", "assistant", "tool", "other"]
@@ -46,6 +46,10 @@ class Item(Sourced, frozen=True, dict=True):
         """The types of all parts, those inside results too: a quick way to skip an item."""
         nested = [part for result in self.results for part in result.content]
         return frozenset(map(type, [*self.parts, *nested]))
+
+    @cached_property
+    def seals(self) -> tuple[Seal, ...]:
+        return tuple([part.seal for part in self.parts if part.seal])
 
     @cached_property
     def fingerprint(self) -> bytes:

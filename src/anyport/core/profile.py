@@ -20,6 +20,7 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, cac
     tools: Annotated[bool, _doc("It takes tools. If not, they go into the system text.")] = True
     images: Annotated[bool, _doc("It takes images. If not, each becomes a placeholder.")] = True
     documents: Annotated[bool, _doc("It takes sound and documents such as PDF.")] = True
+    media_urls: Annotated[bool, _doc("It may be given an image's URL to fetch.")] = True
     reasoning: Annotated[bool | None, _doc("It takes a reasoning effort; unset if unknown.")] = None
     reasoning_field: Annotated[
         str, _doc("The Chat message field for past reasoning; empty to send none.")
@@ -29,12 +30,15 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, cac
     late_system: Annotated[bool, _doc("It takes system and developer messages anywhere.")] = False
     alternating: Annotated[bool, _doc("It refuses two user messages in a row.")] = False
     result_media: Annotated[bool, _doc("It takes images inside tool results.")] = False
+    named_results: Annotated[bool, _doc("It pairs results by name, and needs no ids.")] = False
     special_tools: Annotated[
         bool, _doc("It takes its own dialect's custom, namespaced, deferred and hosted tools.")
     ] = False
     tool_choices: Annotated[
         frozenset[Literal["none", "required", "named"]], _doc("The `tool_choice` modes it obeys.")
     ] = frozenset({"none", "required", "named"})
+    json_object: Annotated[bool, _doc("It gives JSON output without a schema.")] = True
+    shared_window: Annotated[bool, _doc("Prompt plus output limit must fit the window.")] = False
     max_tokens_field: Annotated[str, _doc("The Chat field for the output limit.")] = "max_tokens"
     dropped_fields: Annotated[
         frozenset[str], _doc("Request fields never to send; `a.b` names a nested one.")
@@ -42,6 +46,7 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, cac
     plain_schemas: Annotated[
         bool, _doc("Inline references, add missing types and collapse simple unions.")
     ] = True
+    compat_schemas: Annotated[bool, _doc("Keep only what `--schema-mode compat` keeps.")] = False
     refused_keywords: Annotated[
         frozenset[str], _doc("Schema keywords to move into the description.")
     ] = frozenset()

@@ -171,7 +171,8 @@ class Writer(ReplyWriter):
                 sample = self._frame(0, {"content": "\0"}, None, Extras())
                 before, _, after = sample.replace(b"%", b"%%").rpartition(b'"\\u0000"')
                 self._text_template = before + b"%b" + after
-        return self._frame(choice, delta, reason, self._waiting.pop(choice, None) or Extras())
+        extras = self._waiting.pop(choice, None)
+        return self._frame(choice, delta, reason, extras or Extras())
 
     def _frame(self, index: int, delta: Json, reason: str | None, extras: Extras) -> bytes:
         choice = {"index": index, "delta": delta | extras.message, "finish_reason": reason}
@@ -179,7 +180,7 @@ class Writer(ReplyWriter):
 
 
 def _usage(usage: Usage, given: Json) -> Json:
-    counts = given | {
+    counts: Json = given | {
         "prompt_tokens": usage.input,
         "completion_tokens": usage.output,
         "total_tokens": usage.input + usage.output,

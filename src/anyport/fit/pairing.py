@@ -1,0 +1,165 @@
+"""Gives every call one result right after it, and every result a call."""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+
+from anyport.core.items import Item
+from anyport.core.notes import Notes
+from anyport.core.parts import Call, Result, Text
+from anyport.core.profile import Profile
+from anyport.core.source import revise
+from anyport.fit.names import id_for, safe_id
+from anyport.fit.tools import Toolset
+
+_NO_RESULT = (Text("[No result: the call was interrupted.]"),)
+
+
+def pair(
+    items: list[Item], toolset: Toolset, profile: Profile, notes: Notes, continued: bool
+) -> list[Item]:
+    """With `continued`, the first results answer calls that only the backend knows."""
+    pairing = _Pairing(toolset, profile, notes)
+    for index, (turn, following) in enumerate(_rounds(items)):
+        if continued and index == 0 and not any(item.calls for item in turn):
+            pairing.items += turn + following
+        else:
+            pairing.add_round(turn, following)
+    return pairing.items
+
+
+def _rounds(items: list[Item]) -> Iterator[tuple[list[Item], list[Item]]]:
+    """Each assistant turn, with all that follows it up to the next one."""
+    turn: list[Item] = []
+    following: list[Item] = []
+    for item in items:
+        if item.role == "assistant" and following:
+            yield turn, following
+            turn, following = [item], []
+        elif item.role in ("assistant", "other") and not following:
+            turn.append(item)
+        else:
+            following.append(item)
+    yield turn, following
+
+
+class _Pairing:
+    def __init__(self, toolset: Toolset, profile: Profile, notes: Notes) -> None:
+        self.items: list[Item] = []
+        self._toolset = toolset
+        self._profile = profile
+        self._notes = notes
+        self._is_valid_id = re.compile(profile.id_pattern).fullmatch
+        self._earlier: dict[str, Call] = {}  # by the client's id, for results that come late
+        self._used_ids: set[str] = set()
+        self._count = 0
+
+    def add_round(self, turn: list[Item], following: list[Item]) -> None:
+        calls = [call for item in turn for call in item.calls]
+        results = [result for item in following for result in item.results]
+        fitted: list[Call] = []
+        for item in turn:
+            self.items.append(self._with_fitted_calls(item, fitted) if item.calls else item)
+        if not (calls or results):
+            self.items += following
+            return
+        matches = _match(calls, results)
+        answers = [
+            self._answer(None if match is None else results[match], call)
+            for match, call in zip(matches, fitted, strict=True)
+        ]
+        if answers == results and (len(following) == 1 or _results_come_first(following)):
+            self.items += following
+        else:
+            self._rebuild(following, matches, answers)
+
+    def _rebuild(
+        self, following: list[Item], matches: list[int | None], answers: list[Result]
+    ) -> None:
+        owners = [item for item in following for _ in item.results]
+        for match, answer in zip(matches, answers, strict=True):
+            self.items.append(_holding(None if match is None else owners[match], answer))
+        matched, position = set(matches), 0
+        for item in following:
+            if item.role != "tool":
+                self.items.append(item)
+            for result in item.results:
+                if position not in matched:
+                    self._adopt(item, result)
+                position += 1
+
+    def _adopt(self, owner: Item, orphan: Result) -> None:
+        self._notes.add("call_added", "A result had no call before it; one was made up for it.")
+        earlier = self._earlier.get(orphan.call_id)
+        name = orphan.name or (earlier.name if earlier else "unknown_tool")
+        namespace = earlier.namespace if earlier else ""
+        call = self._fit_call(Call(orphan.call_id, name, "{}", namespace=namespace))
+        self.items += [Item("assistant", (call,)), _holding(owner, self._answer(orphan, call))]
+
+    def _with_fitted_calls(self, item: Item, fitted: list[Call]) -> Item:
+        calls = tuple([self._fit_call(call) for call in item.calls])
+        fitted += calls
+        if calls == item.calls:
+            return item
+        replacements = iter(calls)
+        parts = [next(replacements) if type(part) is Call else part for part in item.parts]
+        return revise(item, parts=tuple(parts))
+
+    def _fit_call(self, given: Call) -> Call:
+        call = self._toolset.outbound(given, self._notes)
+        self._count += 1
+        if not call.id and self._profile.named_results:
+            return call
+        call_id = call.id or id_for(call.name, self._count)
+        if call_id in self._used_ids or not self._is_valid_id(call_id):
+            self._notes.add("id_mapped", "Calls have other ids at the backend.")
+            call_id = safe_id(call_id, self._count, self._profile.id_pattern)
+        self._used_ids.add(call_id)
+        self._earlier[given.id or call_id] = given
+        return call if call_id == call.id else revise(call, id=call_id)
+
+    def _answer(self, result: Result | None, call: Call) -> Result:
+        if result is None:
+            self._notes.add("result_added", "A call had no result; a placeholder stands in.")
+            return Result(call.id, _NO_RESULT, call.name, is_error=True, kind=call.kind)
+        name = call.name if result.name or self._profile.named_results else ""
+        if result.call_id == call.id and result.name == name and result.kind == call.kind:
+            return result
+        return revise(result, call_id=call.id, name=name, kind=call.kind)
+
+
+def _match(calls: list[Call], results: list[Result]) -> list[int | None]:
+    """For each call the index of its result: by id, then by name, then by order."""
+    if len(calls) == len(results) == 1 and calls[0].id and calls[0].id == results[0].call_id:
+        return [0]
+    matches: list[int | None] = [None] * len(calls)
+    waiting = list(range(len(results)))
+    rules: list[tuple[Callable[[Call], str], Callable[[Result], str]]] = [
+        (lambda call: call.id, lambda result: result.call_id),
+        (lambda call: call.name, lambda result: result.name),
+        (lambda call: "any", lambda result: "" if result.name else "any"),
+    ]
+    for key_of_call, key_of_result in rules:
+        open_calls: defaultdict[str, deque[int]] = defaultdict(deque)
+        for index, call in enumerate(calls):
+            if matches[index] is None and (key := key_of_call(call)):
+                open_calls[key].append(index)
+        unmatched = []
+        for index in waiting:
+            if candidates := open_calls.get(key_of_result(results[index])):
+                matches[candidates.popleft()] = index
+            else:
+                unmatched.append(index)
+        waiting = unmatched
+    return matches
+
+
+def _results_come_first(following: list[Item]) -> bool:
+    roles = [item.role == "tool" for item in following]
+    return roles == sorted(roles, reverse=True)
+
+
+def _holding(owner: Item | None, result: Result) -> Item:
+    if owner is None:
+        return Item("tool", (result,))
+    return owner if owner.parts == (result,) else revise(owner, parts=(result,))
