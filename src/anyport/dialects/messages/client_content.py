@@ -1,0 +1,220 @@
+"""The content blocks of a reply to a client, streamed or whole."""
+
+from collections.abc import Iterable
+
+from msgspec import Raw
+
+from anyport.core.events import (
+    Called,
+    Event,
+    Passthrough,
+    Produced,
+    ReasoningDelta,
+    Sealed,
+    TextDelta,
+)
+from anyport.core.json import ANY, Json, dumps, json_object
+from anyport.core.parts import Call, Opaque, Seal
+from anyport.dialects.framing import sse
+from anyport.dialects.messages.wire import NAME, BlockEvent, BlockKind
+
+_DELTA = (
+    b'event: content_block_delta\ndata: {"type":"content_block_delta","index":%d,'
+    b'"delta":{"type":"%b_delta","%b":%%b}}\n\n'
+)
+_EMPTY: dict[BlockKind, Json] = {
+    "text": {"type": "text", "text": ""},
+    "thinking": {"type": "thinking", "thinking": "", "signature": ""},
+}
+
+
+def named_event(event: Json) -> bytes:
+    return sse(event, event["type"].encode())
+
+
+class BlockStream:
+    """Writes `content_block_*` events to `out`. One block is open at a time."""
+
+    def __init__(self) -> None:
+        self.out: list[bytes] = []
+        self._index = -1
+        self._kind: BlockKind | None = None
+        self._block: int | None = None  # the backend's number for it; None if a keep-alive's
+        self._delta = b""  # the open block's delta event, with a gap for the text
+
+    def text(self, text: str, block: int) -> None:
+        if self._kind != "text" or self._block != block:
+            if not text:
+                return
+            self._enter("text", block)
+        self.out.append(self._delta % dumps(text))
+
+    def thinking(self, text: str, block: int) -> None:
+        if self._kind != "thinking" or self._block != block:
+            if not text:
+                return
+            self._enter("thinking", block)
+        self.out.append(self._delta % dumps(text))
+
+    def add(self, event: Event) -> None:
+        match event:
+            case Sealed(seal):
+                self._seal(seal)
+            case Called(call):
+                self._with_input(_tool_use(call), _arguments(call))
+            case Produced(part):
+                self._produced(part)
+            case Passthrough(payload=BlockEvent() as relayed):
+                self._relay(relayed)
+
+    def empty_delta(self) -> None:
+        if self._kind == "other":
+            self.out.append(named_event({"type": "ping"}))
+            return
+        if self._kind is None:
+            self._open("text", None, _EMPTY["text"])
+        self.out.append(self._delta % b'""')
+
+    def close(self) -> None:
+        if self._kind:
+            self._event({"type": "content_block_stop"})
+            self._kind = None
+
+    def _enter(self, kind: BlockKind, block: int) -> None:
+        if self._kind == kind and self._block in (block, None):
+            self._block = block
+        else:
+            self._open(kind, block, _EMPTY[kind])
+
+    def _open(
+        self, kind: BlockKind, block: int | None, content: Json, event: Json | None = None
+    ) -> None:
+        self.close()
+        self._index += 1
+        self._kind, self._block = kind, block
+        self._delta = _DELTA % (self._index, kind.encode(), kind.encode())
+        self._event({**(event or {}), "type": "content_block_start", "content_block": content})
+
+    def _event(self, event: Json) -> None:
+        head = {"type": event["type"], "index": self._index}
+        self.out.append(named_event(head | event | head))
+
+    def _change(self, **delta: str) -> None:
+        self._event({"type": "content_block_delta", "delta": delta})
+
+    def _seal(self, seal: Seal) -> None:
+        if seal.dialect == NAME and seal.redacted:
+            self._open("other", None, _redacted(seal))
+        elif seal.dialect == NAME:
+            if self._kind != "thinking":
+                self._open("thinking", None, _EMPTY["thinking"])
+            self._change(type="signature_delta", signature=seal.value)
+        elif self._kind != "thinking":
+            return
+        self.close()
+
+    def _with_input(self, content: Json, arguments: str) -> None:
+        # Clients read a tool's input from the deltas alone.
+        self._open("other", None, {**content, "input": {}})
+        self._change(type="input_json_delta", partial_json=arguments)
+        self.close()
+
+    def _produced(self, part: Opaque) -> None:
+        if self._kind == "other":  # it has just been relayed, event by event
+            self.close()
+        elif raw := part.as_sent(NAME):
+            content = ANY.decode(raw)
+            if isinstance(content.get("input"), dict):
+                self._with_input(content, dumps(content["input"]).decode())
+            else:
+                self._open("other", None, content)
+                self.close()
+
+    def _relay(self, relayed: BlockEvent) -> None:
+        kind, block, event = relayed.kind, relayed.block, relayed.event
+        if event["type"] == "content_block_start":
+            self._open(kind, block, event["content_block"], event)
+        elif kind != "other" or (self._kind, self._block) == (kind, block):
+            self._enter(kind, block)
+            self._event(event)
+
+
+def fold_blocks(events: Iterable[Event]) -> list[Json | Raw]:
+    """The blocks of a whole reply. Unlike `core.reply.fold`, it keeps citations with their text."""
+    folder = _Folder()
+    for event in events:
+        folder.add(event)
+    folder.close()
+    return folder.blocks
+
+
+class _Folder:
+    def __init__(self) -> None:
+        self.blocks: list[Json | Raw] = []
+        self._key: tuple[BlockKind, int] | None = None
+        self._open: Json = {}
+        self._pieces: list[str] = []
+
+    def add(self, event: Event) -> None:
+        match event:
+            case TextDelta(text, block=block) if text:
+                self._enter("text", block)
+                self._pieces.append(text)
+            case ReasoningDelta(text, block=block) if text:
+                self._enter("thinking", block)
+                self._pieces.append(text)
+            case Sealed(seal):
+                self._seal(seal)
+            case Called(call):
+                self._append({**_tool_use(call), "input": Raw(_arguments(call))})
+            case Produced(part) if raw := part.as_sent(NAME):
+                self._append(raw)
+            case Passthrough(payload=BlockEvent(kind, block, relayed)) if kind != "other":
+                self._enter(kind, block)
+                self._annotate(relayed)
+
+    def close(self) -> None:
+        if self._key:
+            self._open[self._key[0]] = "".join(self._pieces)
+            self.blocks.append(self._open)
+            self._key, self._pieces = None, []
+
+    def _enter(self, kind: BlockKind, block: int) -> None:
+        if self._key != (kind, block):
+            self.close()
+            self._key, self._open = (kind, block), dict(_EMPTY[kind])
+
+    def _annotate(self, event: Json) -> None:
+        if event["type"] == "content_block_start":
+            self._open.update(event["content_block"])
+        elif citation := event["delta"].get("citation"):
+            before = self._open.get("citations")
+            self._open["citations"] = [*before, citation] if type(before) is list else [citation]
+
+    def _append(self, block: Json | Raw) -> None:
+        self.close()
+        self.blocks.append(block)
+
+    def _seal(self, seal: Seal) -> None:
+        own = seal.dialect == NAME
+        if own and seal.redacted:
+            self._append(_redacted(seal))
+        elif self._key and self._key[0] == "thinking":
+            self._open["signature"] = seal.value if own else ""
+            self.close()
+        elif own:
+            self._append({**_EMPTY["thinking"], "signature": seal.value})
+
+
+def _redacted(seal: Seal) -> Json:
+    return {"type": "redacted_thinking", "data": seal.value}
+
+
+def _tool_use(call: Call) -> Json:
+    return {"type": "tool_use", "id": call.id, "name": call.name, **call.unknown_fields(NAME)}
+
+
+def _arguments(call: Call) -> str:
+    """Input must be an object. Anything else is wrapped as the vendor's manual advises."""
+    text = call.arguments or "{}"
+    return text if json_object(text) is not None else dumps({"INVALID_JSON": text}).decode()
