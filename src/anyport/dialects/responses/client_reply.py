@@ -1,0 +1,137 @@
+"""Events, as the Responses reply that a client reads."""
+
+from collections.abc import Callable
+
+from msgspec import Raw
+
+from anyport.core.errors import ProxyError
+from anyport.core.events import (
+    Called,
+    Event,
+    Finish,
+    Passthrough,
+    Produced,
+    ReasoningDelta,
+    Sealed,
+    Start,
+    TextDelta,
+    Usage,
+)
+from anyport.core.json import Json, dumps
+from anyport.core.request import Request
+from anyport.dialects.base import ReplyWriter
+from anyport.dialects.chat.client_reply import encode_error
+from anyport.dialects.responses import envelope, wire
+from anyport.dialects.responses.output import Output
+from anyport.dialects.responses.wire import NAME
+
+_NULL = Raw(b"null")
+
+
+class Writer(ReplyWriter):
+    """`on_response` is given the finished response object, before the client can have read it."""
+
+    def __init__(self, request: Request, on_response: Callable[[Json], None] | None = None) -> None:
+        super().__init__(request)
+        self._on_response = on_response
+        self._response = envelope.begun(request)
+        self._output = Output(streaming=True)
+        self._opened = False
+        self._same_dialect = False
+        self._usage: Usage | None = None
+        self._backend_usage: Raw | None = None
+        self._finish = Finish("stop")
+
+    def whole(self, events: list[Event]) -> bytes:
+        self._output = Output(streaming=False)
+        self.write(events)
+        return dumps(self._finished())
+
+    def write(self, events: list[Event]) -> bytes:
+        output = self._output
+        if not self._opened:
+            self._open(events)
+        for event in events:
+            if getattr(event, "choice", 0):
+                continue
+            if type(event) is TextDelta:
+                output.add_text("message", event.block, event.text)
+            elif type(event) is ReasoningDelta:
+                output.add_text("reasoning", event.block, event.text)
+            elif type(event) is Called:
+                output.add_call(event.call)
+            elif type(event) is Sealed:
+                output.add_seal(event.seal)
+            elif type(event) is Produced:
+                output.add_hosted(event.part)
+            elif type(event) is Passthrough and event.dialect == NAME:
+                self._keep(event.payload)
+            elif type(event) is Start:
+                self._response["model"] = event.model or self.request.model
+                self._same_dialect = event.dialect == NAME
+            elif type(event) is Usage:
+                self._usage = event
+            elif type(event) is Finish:
+                self._finish = event
+        return output.take()
+
+    def end(self) -> bytes:
+        self._open([])
+        response = self._finished()
+        self._output.emit(f"response.{response['status']}", {"response": response})
+        return self._output.take()
+
+    def fail(self, error: ProxyError) -> bytes:
+        # SDKs raise on the first event's nested error; Codex acts on the second event.
+        self._open([])
+        nested = encode_error(error)
+        flat = {name: nested["error"][name] for name in ("code", "message", "param")}
+        self._output.emit("error", flat | nested)
+        self._output.emit("response.failed", {"response": self._so_far() | envelope.failed(error)})
+        return self._output.take()
+
+    def keep_alive(self, as_content: bool = False) -> bytes:
+        # Always an event, since Codex ignores comments. Some SDKs replace their snapshot with it.
+        if self._opened:
+            self._output.emit("response.in_progress", {"response": self._so_far()})
+        self._open([])
+        return self._output.take()
+
+    def _open(self, events: list[Event]) -> None:
+        """Send the first two events, with what `events` tell. After them the id cannot change."""
+        if self._opened:
+            return
+        self._opened = True
+        for event in events:
+            if type(event) is Start:
+                self._response["model"] = event.model or self.request.model
+                if event.dialect == NAME and event.id:
+                    self._response["id"] = event.id
+            elif type(event) is Passthrough and type(event.payload) is wire.ResponseFields:
+                self._keep(event.payload)
+                break
+        self._output.emit("response.created", {"response": self._response})
+        self._output.emit("response.in_progress", {"response": self._response})
+
+    def _keep(self, detail: object) -> None:
+        if type(detail) is not wire.ResponseFields:
+            self._output.add_detail(detail)
+            return
+        for name, value in detail.fields.items():
+            if name == "usage":
+                self._backend_usage = value
+            elif value != _NULL or name not in self._response:
+                self._response[name] = value
+
+    def _so_far(self) -> Json:
+        return self._response | {"output": self._output.so_far()}
+
+    def _finished(self) -> Json:
+        ending = envelope.ended(self._finish, self._same_dialect)
+        self._output.close(cut=ending["status"] == "incomplete")
+        response = self._so_far() | ending
+        if self._usage:
+            response["usage"] = envelope.counted(self._usage, self._backend_usage)
+        if self._on_response:
+            self._on_response(response)
+        return response

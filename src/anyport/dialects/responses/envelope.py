@@ -1,0 +1,100 @@
+"""The response object around the output: what was asked for, and how it went."""
+
+import time
+
+from msgspec import Raw
+
+from anyport.core.errors import ProxyError
+from anyport.core.events import Finish, Usage
+from anyport.core.json import ANY, Json, json_object
+from anyport.core.request import Request
+from anyport.dialects.responses import wire
+from anyport.dialects.responses.tools import echoed_tools
+
+# Strict clients want every one of these, with OpenAI's default where the request had none.
+_ECHOED: Json = {
+    "tool_choice": "auto",
+    "parallel_tool_calls": True,
+    "temperature": 1.0,
+    "top_p": 1.0,
+    "presence_penalty": 0.0,
+    "frequency_penalty": 0.0,
+    "top_logprobs": 0,
+    "max_output_tokens": None,
+    "max_tool_calls": None,
+    "truncation": "disabled",
+    "store": True,
+    "metadata": {},
+    "prompt_cache_key": None,
+    "safety_identifier": None,
+    "user": None,
+}
+_NULL = Raw(b"null")
+
+
+def begun(request: Request) -> Json:
+    fields = {name: raw for name, raw in request.fields.items() if raw != _NULL}
+    text = _object(fields.get("text"))
+    text["format"] = text.get("format") or {"type": "text"}
+    if text["format"]["type"] == "json_schema":
+        text["format"] = {"name": "output", "description": None, "strict": False} | text["format"]
+    return {
+        "id": wire.own_id("resp"),
+        "object": "response",
+        "created_at": int(time.time()),
+        "completed_at": None,
+        "status": "in_progress",
+        "error": None,
+        "incomplete_details": None,
+        "model": request.model,
+        "output": [],
+        "usage": None,
+        "previous_response_id": ANY.decode(fields.get("previous_response_id", _NULL)),
+        "instructions": "\n\n".join([part.text for part in request.system]) or None,
+        "tools": echoed_tools(request.tools),
+        "text": text,
+        "reasoning": {"effort": None, "summary": None} | _object(fields.get("reasoning")),
+        "background": False,
+        "service_tier": "default",
+        **{name: fields.get(name, default) for name, default in _ECHOED.items()},
+    }
+
+
+def ended(finish: Finish, own_label: bool) -> Json:
+    """`own_label` says that the backend spoke this dialect, so its word for a cut is valid."""
+    if finish.reason in ("length", "content_filter"):
+        usual = "max_output_tokens" if finish.reason == "length" else "content_filter"
+        reason = finish.label if own_label and finish.label not in ("", wire.GO_ON) else usual
+        return {"status": "incomplete", "incomplete_details": {"reason": reason}}
+    completed: Json = {"status": "completed", "completed_at": int(time.time())}
+    return completed | {"end_turn": False} if finish.label == wire.GO_ON else completed
+
+
+def failed(error: ProxyError) -> Json:
+    # Codex compacts on the first code and gives up on the second; the rest are the SDK's list.
+    if error.code in ("context_length_exceeded", "insufficient_quota"):
+        code = error.code
+    elif error.status == 429:
+        code = "rate_limit_exceeded"
+    else:
+        code = "server_error" if error.status >= 500 or error.status == 408 else "invalid_prompt"
+    return {"status": "failed", "error": {"code": code, "message": error.message}}
+
+
+def counted(usage: Usage, backend_usage: Raw | None) -> Json:
+    counts: Json = _object(backend_usage) | {
+        "input_tokens": usage.input,
+        "output_tokens": usage.output,
+        "total_tokens": usage.input + usage.output,
+    }
+    for details, name, value in (
+        ("input_tokens_details", "cached_tokens", usage.cache_read),
+        ("input_tokens_details", "cache_write_tokens", usage.cache_write),
+        ("output_tokens_details", "reasoning_tokens", usage.reasoning),
+    ):
+        counts[details] = {**(counts.get(details) or {}), name: value or 0}
+    return counts
+
+
+def _object(raw: Raw | None) -> Json:
+    return (json_object(bytes(raw)) if raw else None) or {}

@@ -1,0 +1,107 @@
+"""Recent responses, in memory only: what `previous_response_id` and `item_reference` name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from msgspec.json import Decoder
+
+from anyport.core.bounded import Bounded
+from anyport.core.errors import BadField
+from anyport.core.items import Item
+from anyport.core.json import Json, dumps, parse
+from anyport.core.parts import Opaque
+from anyport.core.request import Request
+from anyport.dialects.decoding import decode_once
+from anyport.dialects.responses import wire
+from anyport.dialects.responses.items import decode_item
+
+MAX_BYTES = 32 << 20
+_MAX_ITEM_IDS = 50_000
+_ENTRY_OVERHEAD = 4000  # the response object around the items
+
+_HEAD = Decoder(wire.ItemHead)
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    """One turn. The turns before it are its parent's, so a chain holds each item once."""
+
+    response: Json
+    parent: _Entry | None
+    items: tuple[Item, ...]  # its own input, then its output
+    continues: str  # where the chain began, if that was at the backend
+    length: int  # items, those of its ancestors included
+    weight: int  # bytes, likewise
+
+
+class Store:
+    def __init__(self, limit: int = MAX_BYTES) -> None:
+        self._limit = limit
+        self._entries: Bounded[str, _Entry] = Bounded(limit)
+        self._places: Bounded[str, tuple[str, int]] = Bounded(_MAX_ITEM_IDS)
+
+    def response(self, response_id: str) -> Json | None:
+        entry = self._entries.get(response_id)
+        return entry.response if entry else None
+
+    def delete(self, response_id: str) -> bool:
+        return self._entries.pop(response_id) is not None
+
+    def expand(self, previous: str, items: tuple[Item, ...]) -> tuple[str, tuple[Item, ...]]:
+        """The id that only a backend can expand, if any, and the history that follows it."""
+        if any(item.role == "other" for item in items):
+            items = tuple([self._resolved(item) for item in items])
+        entry = self._entries.get(previous)
+        if entry is None:
+            return previous, items
+        earlier = [item for turn in reversed(self._refresh(entry)) for item in turn.items]
+        return entry.continues, (*earlier, *items)
+
+    def remember(self, request: Request, request_bytes: int, response: Json) -> None:
+        """`request` is as it was decoded with this store."""
+        previous = response["previous_response_id"] or ""
+        parent = self._entries.get(previous) if previous != request.continues else None
+        encoded = [dumps(item) for item in response["output"]]
+        try:
+            output = [item for data in encoded for item in decode_once(decode_item, data)]
+        except BadField:
+            return  # a backend's item that we could not take back as input
+        asked = request.items[parent.length :] if parent else request.items
+        size = _ENTRY_OVERHEAD + request_bytes + 2 * sum(map(len, encoded))
+        weight = size + (parent.weight if parent else 0)
+        if weight > self._limit:
+            return
+        length = len(request.items) + len(output)
+        entry = _Entry(response, parent, (*asked, *output), request.continues, length, weight)
+        self._refresh(parent)
+        self._entries.put(response["id"], entry, size)
+        self._refresh(parent)
+        for position, item in enumerate(response["output"], len(asked)):
+            if isinstance(item_id := item.get("id"), str):
+                self._places.put(item_id, (response["id"], position))
+
+    def _refresh(self, entry: _Entry | None) -> list[_Entry]:
+        """The chain from `entry` back to its start, each marked as used after its child.
+
+        So a turn is never evicted, and its bytes uncounted, while a later one keeps it alive.
+        """
+        chain = []
+        while entry:
+            self._entries.get(entry.response["id"])
+            chain.append(entry)
+            entry = entry.parent
+        return chain
+
+    def _resolved(self, item: Item) -> Item:
+        response_id, position = self._places.get(referenced_id(item)) or ("", 0)
+        entry = self._entries.get(response_id)
+        return entry.items[position] if entry and position < len(entry.items) else item
+
+
+def referenced_id(item: Item) -> str:
+    """Empty unless the item is an `item_reference`."""
+    part = item.parts[0] if item.role == "other" else None
+    if type(part) is Opaque and part.type == "item_reference" and part.source:
+        return parse(part.source.raw, _HEAD).id or ""
+    return ""
