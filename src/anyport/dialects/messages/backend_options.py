@@ -14,7 +14,6 @@ from anyport.core.parts import Reasoning
 from anyport.core.profile import Profile
 from anyport.core.request import Options, Request, budget_for_effort
 from anyport.dialects.encoding import note_unsupported, option_fields
-from anyport.dialects.messages.output_schema import closed_schema
 from anyport.dialects.messages.wire import NAME
 
 DEFAULT_MAX_TOKENS = 8192  # what every model takes
@@ -37,7 +36,7 @@ def encode_options(request: Request, profile: Profile, notes: Notes) -> Json:
     if request.dialect != NAME:
         note_unsupported(request, notes, "seed", "presence_penalty", "frequency_penalty")
         _settle_sampling(body, notes)
-        _settle_output(body, request.options, notes)
+        _settle_stops(body, request.options, notes)
     return body
 
 
@@ -142,17 +141,12 @@ def _settle_sampling(body: Json, notes: Notes) -> None:
         notes.add("temperature_lowered", "The backend's highest temperature is 1.")
 
 
-def _settle_output(body: Json, options: Options, notes: Notes) -> None:
+def _settle_stops(body: Json, options: Options, notes: Notes) -> None:
     stops = [stop for stop in options.stop if stop.strip()]
     if len(stops) < len(options.stop):
         notes.add("option_dropped", "The backend takes no stop sequence of white space alone.")
         del body["stop_sequences"]
         body |= present(stop_sequences=stops or None)
-    if options.output and options.output.schema:
-        schema, changed = closed_schema(options.output.schema)
-        body["output_config"]["format"]["schema"] = schema
-        if changed:
-            notes.add("schema_changed", "The output schema was fitted to the backend's subset.")
 
 
 def _plain(value: Any) -> Any:

@@ -17,19 +17,15 @@ from anyport.dialects.messages.wire import NAME
 
 _OPENING = Item.of_text("user", "(The conversation begins.)")
 _GO_ON = Item.of_text("user", "Continue.")
-_ANSWER_IN_JSON = Text("Answer with one JSON object and nothing else: no prose, no code fence.")
 _MEDIA_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp", "application/pdf")
 
 
 def mended(request: Request, profile: Profile, notes: Notes) -> Request:
     mender = _Mender(profile, notes)
-    system = mender.parts(request.system, "system")
+    system = mender.parts(request.system)
     items = [item for item in map(mender.item, request.items) if item]
     while items and items[0].role in ("system", "developer") and items[0].kinds == {Text}:
         system += items.pop(0).parts
-    if (output := request.options.output) and not output.schema and request.dialect != NAME:
-        notes.add("json_by_instruction", "The backend has no JSON mode without a schema.")
-        system += (_ANSWER_IN_JSON,)
     if not items or (items[0].role != "user" and not _opens_with_summary(items[0])):
         notes.add("user_message_added", "The backend needs a user message first.")
         items.insert(0, _OPENING)
@@ -65,7 +61,7 @@ class _Mender:
         self._notes = notes
 
     def item(self, item: Item) -> Item | None:
-        parts = self.parts(item.parts, item.role)
+        parts = self.parts(item.parts)
         if parts:
             return item if parts is item.parts else revise(item, parts=parts)
         if item.role == "system" and not item.parts and item.unknown_fields(NAME):
@@ -73,17 +69,17 @@ class _Mender:
         self._notes.add("empty_dropped", "The backend refuses an empty message.")
         return None
 
-    def parts(self, parts: tuple[Part, ...], role: str) -> tuple[Any, ...]:
-        mended: Sequence[Part | None] = [self._part(part, role) for part in parts]
+    def parts(self, parts: tuple[Part, ...]) -> tuple[Any, ...]:
+        mended: Sequence[Part | None] = [self._part(part) for part in parts]
         return parts if all(map(is_, mended, parts)) else tuple(filter(None, mended))
 
-    def _part(self, part: Part, role: str) -> Part | None:
+    def _part(self, part: Part) -> Part | None:
         if type(part) is Text:
             return self._text(part)
         if type(part) is Result:
             return self._result(part)
         if type(part) is Media:
-            return self._media(part, role)
+            return self._media(part)
         if type(part) is Reasoning and not (part.seal and part.seal.dialect == NAME):
             self._notes.add("reasoning_dropped", "The backend takes only thinking that it signed.")
             return None
@@ -99,24 +95,23 @@ class _Mender:
         return part
 
     def _result(self, part: Result) -> Result:
-        content = self.parts(part.content, "tool")
+        content = self.parts(part.content)
         if part.is_error and not content:
             self._notes.add("empty_error_filled", "The backend refuses an error without text.")
             content = (Text("The tool failed."),)
         return part if content is part.content else revise(part, content=content)
 
-    def _media(self, part: Media, role: str) -> Part | None:
+    def _media(self, part: Media) -> Part | None:
         if part.as_sent(NAME):
             return part
         media_type = part.media_type.lower().replace("image/jpg", "image/jpeg")
-        if role in ("user", "tool"):
-            if media_type in _MEDIA_TYPES or (part.url.startswith("http") and part.is_image):
-                return structs.replace(part, media_type=media_type)
-            if media_type.startswith("text/") and (text := _decoded(part.data)):
-                self._notes.add("document_as_text", "The backend takes this document as text.")
-                return self._text(Text(text, cache=part.cache))
-        self._notes.add("media_dropped", "The backend takes no such attachment in this place.")
-        return Text(f"[An attachment of type {media_type} was left out.]", cache=part.cache)
+        if media_type in _MEDIA_TYPES or (part.url.startswith("http") and part.is_image):
+            return structs.replace(part, media_type=media_type)
+        if media_type.startswith("text/") and (text := _decoded(part.data)):
+            self._notes.add("document_as_text", "The backend takes this document as text.")
+            return self._text(Text(text, cache=part.cache))
+        self._notes.add("media_replaced", "A placeholder stands for a file of a refused type.")
+        return Text(f"[{media_type} omitted: this model cannot read it]", cache=part.cache)
 
 
 def _decoded(data: str) -> str:

@@ -2,7 +2,13 @@
 
 from typing import Any
 
+from msgspec import structs
+
 from anyport.core.json import ANY, Json, dumps, parse
+from anyport.core.notes import Notes
+from anyport.core.parts import Text
+from anyport.core.request import OutputFormat, Request
+from anyport.dialects.messages.wire import NAME
 
 _KEPT = frozenset({"type", "title", "description", "enum", "const", "required", "default", "$ref"})
 _MAPS = frozenset({"properties", "$defs", "definitions"})
@@ -12,11 +18,30 @@ _FORMATS = (
 )
 
 
-def closed_schema(schema: bytes) -> tuple[Json, bool]:
-    """Every object closed and every other constraint described; and whether that changed it."""
-    given = parse(schema, ANY)
-    closed = _closed(given)
-    return closed, closed != given
+class _OpenObject(Exception):
+    """It takes any keys. The API enforces only closed objects, and closed it would take none."""
+
+
+def with_enforceable_output(request: Request, notes: Notes) -> Request:
+    """Close the schema of another dialect's client. Failing that, ask for the JSON in words."""
+    output = request.options.output
+    if output is None or request.dialect == NAME:
+        return request
+    given = parse(output.schema, ANY) if output.schema else {"type": "object"}
+    system, fitted = request.system, None
+    try:
+        closed = _closed(given)
+    except _OpenObject:
+        notes.add("format_by_instruction", "The backend cannot enforce an object with free keys.")
+        shape = dumps(given).decode()
+        system += (Text(f"Answer with JSON alone, without a code fence. Its schema: {shape}"),)
+    else:
+        if closed == given:
+            return request
+        notes.add("format_mapped", "The output schema was fitted to the backend's subset.")
+        fitted = OutputFormat(dumps(closed))
+    options = structs.replace(request.options, output=fitted)
+    return structs.replace(request, system=system, options=options)
 
 
 def _closed(schema: Any) -> Any:
@@ -37,6 +62,9 @@ def _closed(schema: Any) -> Any:
             described[key] = value
     kind = schema.get("type")
     if "properties" in closed or "object" in (kind if isinstance(kind, list) else [kind]):
+        others = schema.get("additionalProperties")
+        if others or (others is not False and not closed.get("properties")):
+            raise _OpenObject
         closed["additionalProperties"] = False
     if described:
         closed["description"] = (
