@@ -9,9 +9,10 @@ from anyport.dialects.chat.client_reply import encode_error
 from anyport.dialects.responses.backend_reply import Reader
 from anyport.dialects.responses.backend_request import encode_request
 from anyport.dialects.responses.client_reply import Writer
-from anyport.dialects.responses.client_request import decode_request
+from anyport.dialects.responses.client_request import SERVER_STATE, decode_request
+from anyport.dialects.responses.store import Store
 from anyport.dialects.responses.wire import NAME
 
-__all__ = ["DIALECT", "decode_request"]
+__all__ = ["DIALECT", "SERVER_STATE", "Store", "Writer", "decode_request"]
 
 DIALECT = Dialect(NAME, Writer, encode_error, encode_request, Reader, arguments_as_text=True)

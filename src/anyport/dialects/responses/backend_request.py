@@ -31,7 +31,7 @@ def encode_request(request: Request, profile: Profile, notes: Notes) -> Outgoing
             notes.add("option_dropped", "A background request is answered at once.")
     else:
         _translate(body, request, profile, notes)
-    _settle_tool_choice(body, request, profile)
+    _settle_tool_choice(body, request, profile, notes)
     body["model"] = request.model
     if request.system:
         body["instructions"] = "\n\n".join([part.text for part in request.system])
@@ -69,10 +69,14 @@ def _translate(body: Json, request: Request, profile: Profile, notes: Notes) -> 
         body.pop("parallel_tool_calls", None)
 
 
-def _settle_tool_choice(body: Json, request: Request, profile: Profile) -> None:
+def _settle_tool_choice(body: Json, request: Request, profile: Profile, notes: Notes) -> None:
     choice = request.options.tool_choice
     as_it_came = request.dialect == NAME and request.options == request.sent_options
-    if choice is None or "tool_choice" not in body or (as_it_came and profile.special_tools):
+    if "tool_choice" not in body or (as_it_came and profile.special_tools):
+        return
+    if choice is None:
+        if not profile.special_tools and body.pop("tool_choice") != wire.NULL:
+            notes.add("tool_choice_dropped", "The chosen tool is not among those offered.")
         return
     # The choice must name a tool as it is offered now, which fit may have made a function.
     is_custom = any(t.kind == "custom" and t.name == choice.name for t in request.tools)
@@ -154,15 +158,16 @@ class _History:
             self._notes.add("reasoning_dropped", "The backend takes back only its own reasoning.")
 
     def _can_read(self, part: Reasoning) -> bool:
-        """Unsealed reasoning is of use to the server that stored it, or that shows it raw."""
+        """Unsealed reasoning is of use to the server that stored it, or that shows it raw.
+
+        OpenAI's own service, which `special_tools` marks, refuses raw reasoning.
+        """
         fields = part.unknown_fields(NAME)
         if wire.is_stored(self._request) and "id" in fields:
             return True
-        return bool(self._profile.reasoning_field and parse(dumps(fields), _REASONING).content)
+        return not self._profile.special_tools and bool(parse(dumps(fields), _REASONING).content)
 
     def _tool_holder(self, part: Part, held: tuple[Tool, ...]) -> Iterator[Raw | Json]:
-        if not self._profile.special_tools and type(part) is Opaque:
-            return  # its tools go into the request's own list
         tools = still_offered(held, {key_of(tool): tool for tool in self._request.tools})
         self.declared.update(map(key_of, tools))
         if (sent := part.as_sent(NAME)) and tuple(tools) == held:

@@ -25,8 +25,6 @@ from anyport.dialects.responses import envelope, wire
 from anyport.dialects.responses.output import Output
 from anyport.dialects.responses.wire import NAME
 
-_NULL = Raw(b"null")
-
 
 class Writer(ReplyWriter):
     """`on_response` is given the finished response object, before the client can have read it."""
@@ -120,7 +118,7 @@ class Writer(ReplyWriter):
         for name, value in detail.fields.items():
             if name == "usage":
                 self._backend_usage = value
-            elif value != _NULL or name not in self._response:
+            elif value != wire.NULL or name not in self._response:
                 self._response[name] = value
 
     def _so_far(self) -> Json:

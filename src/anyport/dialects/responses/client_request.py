@@ -42,6 +42,9 @@ _TRANSLATED = frozenset({*wire.Parameters.__struct_fields__, "stream_options"} -
 def decode_request(body: bytes, store: Store | None = None) -> Request:
     """`store` expands the earlier response and the items that the request refers to."""
     fields, (history, instructions, tools) = split_body(body, "input", "instructions", "tools")
+    for name in SERVER_STATE:
+        if fields.get(name) == wire.NULL:
+            del fields[name]
     parameters = parse(dumps(fields), _PARAMETERS)
     untranslated = _untranslated(fields, parameters)
     items = _items(history)

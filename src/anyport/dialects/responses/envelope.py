@@ -29,11 +29,10 @@ _ECHOED: Json = {
     "safety_identifier": None,
     "user": None,
 }
-_NULL = Raw(b"null")
 
 
 def begun(request: Request) -> Json:
-    fields = {name: raw for name, raw in request.fields.items() if raw != _NULL}
+    fields = {name: raw for name, raw in request.fields.items() if raw != wire.NULL}
     text = _object(fields.get("text"))
     text["format"] = text.get("format") or {"type": "text"}
     if text["format"]["type"] == "json_schema":
@@ -49,7 +48,7 @@ def begun(request: Request) -> Json:
         "model": request.model,
         "output": [],
         "usage": None,
-        "previous_response_id": ANY.decode(fields.get("previous_response_id", _NULL)),
+        "previous_response_id": ANY.decode(fields.get("previous_response_id", wire.NULL)),
         "instructions": "\n\n".join([part.text for part in request.system]) or None,
         "tools": echoed_tools(request.tools),
         "text": text,
