@@ -1,0 +1,39 @@
+"""What can go wrong with an agent, each as one sentence."""
+
+from anyport.core.errors import Overflow, ProxyError, Refusal, SetupError
+from anyport.dialects.refusals import read_refusal
+
+
+class Lost(ProxyError):
+    """The session cannot go on, though a new one with the same history could."""
+
+    def __init__(self, agent: str, what: str = "stopped unexpectedly") -> None:
+        super().__init__(502, "agent_lost", f"{agent} {what}; send the message again.")
+
+
+def not_installed(agent: str, extra: str) -> SetupError:
+    return SetupError(
+        f"{agent} is not installed for anyport: run `pip install 'anyport[{extra}]'`."
+    )
+
+
+def not_logged_in(agent: str, command: str) -> ProxyError:
+    message = f"{agent} is not logged in: run `{command}` once, or give it a --backend-api-key."
+    return ProxyError(401, "agent_not_logged_in", message)
+
+
+def key_refused(agent: str) -> ProxyError:
+    return ProxyError(401, "agent_key_refused", f"{agent} could not log in with its API key.")
+
+
+def refused(agent: str, status: int | None, words: str) -> ProxyError:
+    """`words` are the agent's own: a sentence, or the body of its vendor's error."""
+    error = read_refusal(words.encode(), status)
+    if isinstance(error, Overflow):
+        return error
+    said = error.message.rstrip(".")
+    if error.status == 429:
+        return Refusal(
+            429, "rate_limit_exceeded", f"{agent} has hit a rate or usage limit: {said}."
+        )
+    return Refusal(error.status, "agent_error", f"{agent} could not answer: {said}.")
