@@ -31,6 +31,10 @@ class BackendSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     agent: Annotated[Literal["claude", "codex"] | None, _doc("A CLI agent, instead of `url`.")] = (
         None
     )
+    vendor: Annotated[
+        Literal["openai", "anthropic", "gemini"] | None,
+        _doc("Treat `url` as this vendor's own service, which may be sent clients' credentials."),
+    ] = None
     dialect: Annotated[DialectName | None, _doc("Its protocol; probed if unset.")] = None
     model: Annotated[str, _doc("Its default model.")] = ""
     api_key: Annotated[str, _doc("Its key.")] = ""

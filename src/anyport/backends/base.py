@@ -19,6 +19,7 @@ class Backend(ABC):
     name: str
     description: str  # for people: what it is and where
     any_model = False  # it settles model names itself, as a vendor or an agent does
+    vendor = ""  # whose names are its own: "openai", "anthropic" or "gemini"
 
     @abstractmethod
     async def models(self, refresh: bool = False) -> list[Model]:

@@ -39,6 +39,7 @@ class Refusal(ProxyError):
     def __init__(self, status: int, code: str, message: str, body: bytes = b"") -> None:
         super().__init__(status, code, message)
         self.body = body
+        self.verbatim = False  # the client knows this backend's errors, so it gets `body` itself
 
 
 class Overflow(ProxyError):

@@ -27,6 +27,7 @@ class Attempt:
     url: str = ""
     sent: bytes = b""
     received: list[bytes] = field(default_factory=list)
+    headers: list[tuple[str, str]] = field(default_factory=list)  # those to pass to the client
     error: ProxyError | None = None
 
 

@@ -62,6 +62,12 @@ def mend(error: ProxyError, request: Request, profile: Profile, sent: bytes) -> 
     return next(filter(None, (_new(rule(rejected), profile) for rule in _RULES)), {})
 
 
+def rejects_seals(error: ProxyError, request: Request) -> bool:
+    """It does not accept a signature in the history, perhaps because the model has changed."""
+    blames_seal = re.search("signature|encrypted", error.message, re.IGNORECASE)
+    return bool(error.status == 400 and blames_seal and any(item.seals for item in request.items))
+
+
 def _new(changes: Json, profile: Profile) -> Json:
     return {name: value for name, value in changes.items() if getattr(profile, name) != value}
 

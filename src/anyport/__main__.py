@@ -1,0 +1,5 @@
+import sys
+
+from anyport.cli import main
+
+sys.exit(main())

@@ -1,0 +1,83 @@
+"""Whose key a backend is sent, and at which address."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from anyport.backends.http.address import Address
+from anyport.backends.http.vendors import (
+    CHATGPT_URL,
+    VENDORS,
+    client_credentials,
+    is_chatgpt_login,
+)
+from anyport.core.errors import ProxyError, SetupError
+from anyport.dialects import dialect_named
+from anyport.settings import BackendSettings
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    api: str  # where the protocol's paths start
+    headers: dict[str, str]
+    is_relayed: bool = False  # the credentials are the client's own
+
+    def secrets(self) -> list[str]:
+        words = [value.split()[-1] for value in self.headers.values() if value.strip()]
+        return [word for word in words if len(word) >= 12]
+
+
+class Access:
+    """A configured key beats the client's credentials, which beat one in the environment."""
+
+    def __init__(
+        self, name: str, config: BackendSettings, address: Address, vendor: str, our_key: str
+    ) -> None:
+        self._name = name
+        self._address = address
+        self._vendor = VENDORS.get(vendor)
+        self._our_key = our_key
+        self._chatgpt_url = str(config.options.get("chatgpt_url", CHATGPT_URL))
+        self._extra = {name.lower(): value.strip() for name, value in config.headers.items()}
+        self._configured = (config.api_key or _variable(name, config.api_key_env)).strip()
+        variables = self._vendor.key_variables if self._vendor else ()
+        self._key = self._configured or next(filter(None, map(os.getenv, variables)), "").strip()
+        for value in (self._key, *self._extra, *self._extra.values()):
+            if not (value.isascii() and value.isprintable()):
+                raise SetupError(f"The key or a header of the backend {name} is not plain ASCII.")
+        self._own: dict[str, Grant] = {}
+
+    @property
+    def needs_client_key(self) -> bool:
+        return self._vendor is not None and not (self._key or self._extra)
+
+    def own(self, dialect: str) -> Grant:
+        if dialect not in self._own:
+            spoken = dialect_named(dialect)
+            headers = {"authorization": self._address.login} if self._address.login else {}
+            if self._key:
+                name = spoken.key_header.lower()
+                headers[name] = f"Bearer {self._key}" if name == "authorization" else self._key
+            self._own[dialect] = Grant(self._address.api(spoken.root), headers | self._extra)
+        return self._own[dialect]
+
+    def grant(self, dialect: str, client_dialect: str, client_headers: Mapping[str, str]) -> Grant:
+        own, vendor = self.own(dialect), self._vendor
+        if vendor is None or self._configured:
+            return own
+        if client_dialect in vendor.dialects and (
+            theirs := client_credentials(vendor, client_headers, self._our_key)
+        ):
+            api = self._chatgpt_url if is_chatgpt_login(theirs) else own.api
+            return Grant(api, theirs | self._extra, is_relayed=True)
+        if self.needs_client_key:
+            variable = vendor.key_variables[0]
+            message = f"There is no key for {self._name}. Set {variable} where anyport starts."
+            raise ProxyError(401, "no_backend_key", message)
+        return own
+
+
+def _variable(backend: str, name: str) -> str:
+    if name and not os.environ.get(name):
+        raise SetupError(f"The backend {backend} takes its key from {name}, which is not set.")
+    return os.environ[name] if name else ""

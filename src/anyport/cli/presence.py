@@ -1,0 +1,48 @@
+"""Running proxies leave their address in the state folder, where other commands find it."""
+
+import http.client
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from anyport.settings import state_dir
+
+
+@contextmanager
+def announced(url: str, lasting: bool) -> Iterator[None]:
+    path = _folder() / f"{url.rpartition(':')[2]}.{'serve' if lasting else 'run'}"
+    with suppress(OSError):  # the proxy works without it
+        state_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(url, "utf-8")
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            path.unlink()
+
+
+def find_running(lasting: bool = False) -> str | None:
+    """The URL of the newest proxy that answers. With `lasting`, not one of `anyport run`."""
+    with suppress(OSError):
+        paths = _folder().glob("*.serve" if lasting else "*")
+        for path in sorted(paths, key=os.path.getmtime, reverse=True):
+            url = path.read_text("utf-8", errors="replace")
+            if _is_anyport(url):
+                return url
+    return None
+
+
+def _folder() -> Path:
+    return state_dir() / "running"
+
+
+def _is_anyport(url: str) -> bool:
+    """After a crash the file stays, and another program may have the port."""
+    try:
+        with closing(http.client.HTTPConnection(url.removeprefix("http://"), timeout=2)) as probe:
+            probe.request("GET", "/api/version")
+            return probe.getresponse().getheader("Server", "").startswith("anyport/")
+    except (OSError, ValueError, http.client.HTTPException):
+        return False

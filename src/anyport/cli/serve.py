@@ -1,0 +1,89 @@
+"""`anyport serve`: the proxy and its start screen."""
+
+import argparse
+import asyncio
+import gc
+import logging
+import signal
+import sys
+
+from anyport import __version__
+from anyport.backends.base import Backend
+from anyport.cli import COMMANDS
+from anyport.cli.options import add_serve_options, settings_from
+from anyport.cli.running import Running, run_async, running
+from anyport.core.errors import ProxyError
+from anyport.server import api
+from anyport.settings import Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    others = ", ".join(name for name in COMMANDS if name not in ("serve", "hook"))
+    parser.epilog = f"Other commands: {others}. See `anyport COMMAND --help`."
+    add_serve_options(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    settings = settings_from(args)
+    log = logging.getLogger("anyport")
+    log.addHandler(logging.StreamHandler(sys.stdout))
+    log.setLevel(logging.INFO)
+    run_async(_serve(settings))
+    return 0
+
+
+async def _serve(settings: Settings) -> None:
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    assert task
+
+    def stop_on(*numbers: signal.Signals) -> None:
+        for number in numbers if sys.platform != "win32" else ():
+            loop.add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+
+    try:
+        async with running(settings) as proxy:
+            stop_on(signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM))
+            gc.freeze()  # what exists by now stays for good, so the collector need not visit it
+            print(await _start_screen(proxy), flush=True)
+            await loop.create_future()
+    except asyncio.CancelledError:
+        pass
+
+
+async def _start_screen(proxy: Running) -> str:
+    router, url = proxy.pipeline.router, proxy.url
+    rows = [
+        ("Backend", row) for row in await asyncio.gather(*map(_state, router.backends.values()))
+    ]
+    try:
+        model = await router.find("")
+        window = model.profile.window
+        rows.append(("Model", model.name or "the agent's default"))
+        rows.append(("Window", f"{window:,} tokens" if window else "not known"))
+    except ProxyError as error:
+        if error.status < 500:
+            rows.append(("Model", f"no default yet. {error.message}"))
+    page = api.page_url(proxy.app, url) if sys.stdout.isatty() else "run `anyport open`"
+    rows += [
+        ("", ""),
+        ("OpenAI", f"{url}/v1   Chat Completions and Responses: Codex, OpenCode, editors"),
+        ("Anthropic", f"{url}      Messages: Claude Code"),
+        ("Gemini", f"{url}      Gemini CLI"),
+        ("Ollama", f"{url}      apps made for Ollama"),
+        ("", ""),
+        ("Agents", "anyport run claude | codex | gemini | opencode | aider"),
+        ("Workbench", page),
+    ]
+    lines = [f"  {label:<11}{text}".rstrip() for label, text in rows]
+    title = f"anyport {__version__} is listening on {' and '.join(proxy.urls)}"
+    return "\n".join([title, "", *lines, ""])
+
+
+async def _state(backend: Backend) -> str:
+    try:
+        await backend.models()
+    except ProxyError as error:
+        if error.code == "no_backend_key":
+            return f"{backend.name}: {backend.description}, with the login of its own clients"
+        return f"{backend.name}: {error.message} It is tried again with each request."
+    return f"{backend.name}: {backend.description}"

@@ -1,0 +1,140 @@
+"""One turn, from start to end. Every request takes this path, whatever its dialect or backend.
+
+    decoded request -> recall -> context -> route -> fit -> backend
+    events for the client <- record <- restore names <- repair <-'
+
+`exchange` holds the steps from fit to restore, which are done anew for each backend tried.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+
+from anyport.backends.base import Batches
+from anyport.clients import client_named
+from anyport.context import Context
+from anyport.core.errors import Overflow, ProxyError
+from anyport.core.events import Event, Finish, Start, TextDelta, Usage
+from anyport.core.reply import fold
+from anyport.core.request import Request
+from anyport.core.tokens import request_tokens
+from anyport.core.turn import Turn
+from anyport.fit.recall import Recall
+from anyport.pipeline.exchange import Exchange, may_retry
+from anyport.pipeline.routes import Router, Target
+from anyport.repair import with_prompted_tools
+from anyport.settings import Settings
+
+
+class Pipeline:
+    def __init__(self, router: Router, settings: Settings) -> None:
+        self.router = router
+        self.settings = settings
+        self.context = Context(settings)
+        self.recall = Recall()
+        # Each is called when a turn begins, and again when it has ended.
+        self.observers: list[Callable[[Turn], None]] = []
+
+    async def run(self, turn: Turn) -> Batches:
+        """The reply, in batches. Raises ProxyError; close it to abandon the turn."""
+        self._tell_observers(turn)
+        try:
+            async with aclosing(self._answer(turn)) as batches:
+                async for events in batches:
+                    turn.events += events
+                    yield events
+        except ProxyError as error:
+            turn.error = error
+            raise
+        except Exception:
+            turn.error = ProxyError(500, "internal_error", "anyport failed; see its log.")
+            raise
+        except BaseException:
+            turn.error = ProxyError(499, "client_left", "The client left before the reply ended.")
+            raise
+        finally:
+            turn.ended = time.monotonic()
+            self.context.end(turn, None)
+            self._tell_observers(turn)
+
+    async def count_tokens(self, turn: Turn) -> int:
+        """The size of what the model would read. Changes no state."""
+        request = self.context.peek(turn, self.recall.restore(turn.request))
+        try:
+            first = self.router.order(request.model, turn.kind)[0]
+            target = await self.router.routed(first, request.model)
+        except ProxyError as error:
+            if error.status < 500:
+                raise
+            return request_tokens(request)  # an estimate needs no backend
+        exchange = self._exchange(target, turn)
+        fitted, _ = exchange.fitted(request)
+        if not exchange.profile.tools:
+            fitted = with_prompted_tools(fitted)
+        with suppress(ProxyError):
+            if counted := await target.backend.count_tokens(fitted, exchange.profile, turn):
+                return counted
+        return request_tokens(fitted)
+
+    async def _answer(self, turn: Turn) -> Batches:
+        client = client_named(turn.client)
+        if answer := client.local_answer(turn, self.settings):
+            yield answer
+            return
+        edited = await self.context.begin(turn, self.recall.restore(turn.request))
+        if isinstance(edited, str):
+            yield [Start(turn.request.model), TextDelta(edited), Usage(), Finish("stop")]
+            return
+        request = client.shortened(edited, turn)
+        while True:
+            try:
+                async with aclosing(self._routed(request, turn)) as batches:
+                    async for events in batches:
+                        if type(events[-1]) is Finish:
+                            self._record(turn, turn.events + events)
+                        yield events
+                return
+            except Overflow as overflow:
+                remedy = client.on_overflow(overflow, request, turn) if may_retry(turn) else None
+                if remedy is None:
+                    raise
+            if isinstance(remedy, list):
+                yield remedy
+                return
+            request = remedy
+
+    async def _routed(self, request: Request, turn: Turn) -> Batches:
+        """Only a route falls back, so nothing leaves the machine unless the user said so."""
+        failures: list[ProxyError] = []
+        for destination in self.router.order(request.model, turn.kind):
+            if failures:
+                turn.notes.add("fallback", f"Tried {destination} after {failures[-1].code}.")
+            try:
+                exchange = self._exchange(
+                    await self.router.routed(destination, request.model), turn
+                )
+                async with aclosing(exchange.run(request)) as batches:
+                    async for events in batches:
+                        yield events
+                return
+            except ProxyError as error:
+                another_may_serve = error.status == 429 or error.status >= 500
+                if not (may_retry(turn) and (another_may_serve or isinstance(error, Overflow))):
+                    raise
+                failures.append(error)
+        # A client can do something about an overflow, so that is the failure to report.
+        raise next((error for error in failures if isinstance(error, Overflow)), failures[-1])
+
+    def _exchange(self, target: Target, turn: Turn) -> Exchange:
+        return Exchange(target, turn, self.settings, self.recall, self.router.profiles)
+
+    def _record(self, turn: Turn, events: list[Event]) -> None:
+        """Before the client has the end of the reply, since its next request may follow at once."""
+        reply = fold(events)
+        turn.usage = reply.usage
+        self.recall.remember(turn.request, reply.as_item(), turn.attempt.backend)
+        self.context.end(turn, reply)
+
+    def _tell_observers(self, turn: Turn) -> None:
+        for observer in self.observers:
+            observer(turn)

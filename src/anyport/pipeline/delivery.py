@@ -1,0 +1,117 @@
+"""The last stage before the client: its own names, unique ids, and a finish reason that is true."""
+
+import re
+import time
+
+import msgspec
+
+from anyport.core.errors import ProxyError
+from anyport.core.events import Called, Event, Finish, Passthrough, Start, TextDelta, Usage
+from anyport.core.ids import new_id
+from anyport.core.json import ANY, json_object
+from anyport.core.parts import Call
+from anyport.core.request import Request
+from anyport.core.source import revise
+from anyport.core.turn import Turn
+from anyport.dialects import dialect_named
+from anyport.fit import Toolset
+
+_PORTABLE_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+
+
+class Delivery:
+    """Holds everything back until the first content, so that until then we can still retry."""
+
+    def __init__(self, request: Request, toolset: Toolset, turn: Turn) -> None:
+        self._request = request
+        self._toolset = toolset
+        self._turn = turn
+        self._held: list[Event] | None = []
+        self._used_ids: set[str] | None = None
+        self._called: set[int] = set()
+        self._cut: set[int] = set()
+
+    def feed(self, events: list[Event]) -> list[Event]:
+        if self._held is None and len(events) == 1 and type(events[0]) is TextDelta:
+            return events
+        out: list[Event] = []
+        for event in events:
+            if type(event) is Called:
+                if call := self._call(event):
+                    out.append(Called(call, event.choice))
+                    self._called.add(event.choice)
+            else:
+                out.append(self._finish(event) if type(event) is Finish else event)
+        if self._held is None:
+            return out
+        self._held += out
+        if all(type(event) in (Start, Passthrough, Usage, Finish) for event in out):
+            finishes = [event for event in out if type(event) is Finish]
+            if not finishes:
+                return []
+            self._check_empty(finishes)
+        self._turn.first_content = time.monotonic()
+        out, self._held = self._held, None
+        return out
+
+    def _call(self, event: Called) -> Call | None:
+        call, notes = event.call, self._turn.notes
+        if not call.name:
+            raise ProxyError(502, "bad_tool_call", "The model made a tool call without a name.")
+        if call.kind != "custom" and not call.arguments.strip():
+            call = revise(call, arguments="{}")
+        is_broken = call.kind != "custom" and json_object(call.arguments) is None
+        if is_broken and _is_unfinished(call.arguments):
+            notes.add("cut_call_dropped", "A call ended in the middle of its arguments.")
+            self._cut.add(event.choice)
+            return None
+        restored = self._toolset.restore(call)
+        is_free_text = restored.kind == "custom" and not call.arguments.lstrip().startswith("{")
+        takes_text = (
+            restored.kind == "function" and dialect_named(self._request.dialect).arguments_as_text
+        )
+        if is_broken and not (is_free_text or takes_text):
+            message = f"The model called {call.name[:80]} with arguments that are not valid JSON."
+            raise ProxyError(502, "bad_tool_call", message)
+        return self._with_unique_id(restored)
+
+    def _with_unique_id(self, call: Call) -> Call:
+        # Claude Code erases a call, and its result, whose id it has seen before.
+        if self._used_ids is None:
+            history = (*self._turn.request.items, *self._request.items)
+            self._used_ids = {past.id for item in history for past in item.calls}
+        is_own = self._request.dialect == self._toolset.profile.dialect
+        if (
+            not (call.id and (is_own or _PORTABLE_ID.fullmatch(call.id)))
+            or call.id in self._used_ids
+        ):
+            call = revise(call, id=new_id("call_"))
+        self._used_ids.add(call.id)
+        return call
+
+    def _finish(self, finish: Finish) -> Finish:
+        reason = "length" if finish.choice in self._cut else finish.reason
+        if reason in ("stop", "tool_calls"):
+            reason = "tool_calls" if finish.choice in self._called else "stop"
+        is_own = self._request.dialect == self._toolset.profile.dialect
+        label = finish.label if is_own and reason == finish.reason else ""
+        return Finish(reason, finish.choice, finish.stop_sequence, label)
+
+    def _check_empty(self, finishes: list[Finish]) -> None:
+        request = self._request
+        may_stop_at_once = request.options.stop and not request.tools
+        is_prefilled = request.items and request.items[-1].role == "assistant"
+        if self._toolset.profile.empty_replies or may_stop_at_once or is_prefilled:
+            return
+        if all(finish.reason == "stop" for finish in finishes):
+            spent = any(type(event) is Usage and event.output > 2 for event in self._held or ())
+            why = ": the backend hid what the model wrote" if spent else ""
+            raise ProxyError(502, "empty_reply", f"The model's reply was empty{why}.")
+
+
+def _is_unfinished(arguments: str) -> bool:
+    try:
+        ANY.decode(arguments)
+    except (msgspec.DecodeError, RecursionError) as error:
+        return "truncated" in str(error)
+    return False

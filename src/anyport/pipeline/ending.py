@@ -1,0 +1,78 @@
+"""Puts a backend's events in order, and decides whether its reply really ended."""
+
+from anyport.core.errors import Overflow, ProxyError
+from anyport.core.events import (
+    Called,
+    Event,
+    Finish,
+    Passthrough,
+    Start,
+    TextDelta,
+    Usage,
+)
+from anyport.core.json import json_object
+from anyport.core.notes import Notes
+from anyport.core.profile import Profile
+from anyport.core.request import Request
+
+
+class Ending:
+    """Start comes first. Usage, Finish and calls with broken JSON wait for the stream's end."""
+
+    def __init__(self, request: Request, profile: Profile, notes: Notes) -> None:
+        self._request = request
+        self._profile = profile
+        self._notes = notes
+        self._started = False
+        self._has_content = False
+        self._doubtful: list[Called] = []
+        self._usage: Usage | None = None
+        self._finishes: dict[int, Finish] = {}
+
+    def feed(self, events: list[Event]) -> list[Event]:
+        out: list[Event] = []
+        if not self._started and events:
+            self._started = True
+            start = next((event for event in events if type(event) is Start), Start(""))
+            out.append(Start(start.model or self._request.model, start.id, start.dialect))
+        for event in events:
+            if type(event) is TextDelta:
+                self._has_content = True
+                out.append(event)
+            elif type(event) is Usage:
+                self._usage = event
+            elif type(event) is Finish:
+                self._finishes[event.choice] = event
+            elif type(event) is Called and (self._doubtful or _is_broken(event)):
+                self._has_content = True
+                self._doubtful.append(event)  # later calls wait too, to keep their order
+            elif type(event) is not Start:
+                self._has_content = self._has_content or type(event) is not Passthrough
+                out.append(event)
+        return out
+
+    def close(self) -> list[Event]:
+        if not self._finishes:
+            problem = "ended in the middle of its reply" if self._has_content else "gave no reply"
+            code = "backend_cut" if self._has_content else "empty_reply"
+            raise ProxyError(502, code, f"The backend {problem}.")
+        usage, window = self._usage, self._profile.window
+        if usage and window and self._profile.truncates and usage.input >= window:
+            raise Overflow(None, window)
+        limit = self._request.options.max_tokens
+        at_limit = usage and (
+            (limit and usage.output >= limit) or (window and usage.input + usage.output >= window)
+        )
+        last = {event.choice: event for event in self._doubtful}
+        for choice, event in last.items():
+            finish = self._finishes.get(choice)
+            if _is_broken(event) and (at_limit or not finish or finish.reason == "length"):
+                self._notes.add("cut_call_dropped", "The output limit cut a call short.")
+                self._doubtful.remove(event)
+                self._finishes[choice] = Finish("length", choice)
+        finishes = [self._finishes[choice] for choice in sorted(self._finishes)]
+        return [*self._doubtful, *([usage] if usage else []), *finishes]
+
+
+def _is_broken(event: Called) -> bool:
+    return event.call.kind != "custom" and json_object(event.call.arguments) is None

@@ -1,0 +1,140 @@
+"""One request to one backend: fit, ask, repair, restore; and again if a refusal can be mended."""
+
+from contextlib import aclosing
+
+from msgspec.structs import replace
+
+from anyport.backends.base import Batches
+from anyport.core.errors import Overflow, ProxyError, Refusal
+from anyport.core.json import Json
+from anyport.core.profile import Profile
+from anyport.core.request import Request
+from anyport.core.tokens import request_tokens
+from anyport.core.turn import Attempt, Turn
+from anyport.dialects.refusals import OutputTooLarge
+from anyport.fit import Toolset, fit
+from anyport.fit.mend import mend, rejects_seals
+from anyport.fit.recall import Recall
+from anyport.pipeline.delivery import Delivery
+from anyport.pipeline.ending import Ending
+from anyport.pipeline.profiles import Profiles
+from anyport.pipeline.routes import Target
+from anyport.repair import open_repair
+from anyport.settings import Settings
+
+MAX_ATTEMPTS = 8  # for one turn, whatever the reasons for retrying
+
+
+def may_retry(turn: Turn) -> bool:
+    return turn.first_content is None and len(turn.attempts) < MAX_ATTEMPTS
+
+
+class Exchange:
+    def __init__(
+        self, target: Target, turn: Turn, settings: Settings, recall: Recall, profiles: Profiles
+    ) -> None:
+        self._backend, self._model = target
+        self._turn = turn
+        self._settings = settings
+        self._recall = recall
+        self._profiles = profiles
+        self.profile = target.model.profile
+        self._mended: Json = {}
+        self._refusals: set[str] = set()
+        self._issuer = target.backend.name
+
+    def fitted(self, request: Request) -> tuple[Request, Toolset]:
+        notes, dialect = self._turn.notes, self.profile.dialect
+        request = self._recall.only_from(self._issuer, self._issuer and dialect, request, notes)
+        return fit(replace(request, model=self._model.name), self.profile, notes)
+
+    async def run(self, request: Request) -> Batches:
+        while True:
+            fitted, toolset = self.fitted(request)
+            delivery = Delivery(request, toolset, self._turn)
+            try:
+                async with aclosing(self._repaired(fitted)) as batches:
+                    async for events in batches:
+                        if events := delivery.feed(events):
+                            yield events
+                break
+            except ProxyError as failure:
+                error = self._explained(failure, fitted)
+                self._turn.attempt.error = error
+                again = self._mend(error, request, fitted) if may_retry(self._turn) else None
+                if again is None:
+                    raise error from None
+                request = again
+        if self._mended:
+            self._profiles.learn(self._model, self._mended)
+
+    async def _repaired(self, fitted: Request) -> Batches:
+        turn, profile = self._turn, self.profile
+        repair = open_repair(fitted, profile, self._model.name, self._settings, turn)
+        sending: Request | None = repair.request if repair else fitted
+        is_retry = False
+        while sending is not None:
+            turn.attempts.append(Attempt(self._backend.name, self._model.name, profile.window))
+            ending = Ending(sending, profile, turn.notes)
+            try:
+                if profile.truncates and (overflow := _overflow(sending, profile)):
+                    raise overflow
+                async with aclosing(self._backend.stream(sending, profile, turn)) as batches:
+                    async for events in batches:
+                        ordered = ending.feed(events)
+                        yield repair.feed(ordered) if repair else ordered
+                yield repair.feed(ending.close()) if repair else ending.close()
+            except ProxyError as error:
+                if not (repair and is_retry):
+                    raise
+                turn.attempt.error = error
+                yield repair.give_up()
+                return
+            sending, is_retry = repair.retry if repair else None, True
+            if repair and sending and len(turn.attempts) >= MAX_ATTEMPTS:
+                yield repair.give_up()
+                return
+
+    def _explained(self, error: ProxyError, fitted: Request) -> ProxyError:
+        if error.code == "empty_reply":  # that is how some servers report an overflow
+            error = _overflow(fitted, self.profile) or error
+        if isinstance(error, Overflow):
+            known = type(error)(error.tokens, error.window or self.profile.window)
+            known.origin = self._backend.name
+            return known
+        if isinstance(error, Refusal):
+            error.origin = self._backend.name
+        return error
+
+    def _mend(self, error: ProxyError, request: Request, fitted: Request) -> Request | None:
+        """The request to try again with, now that we know more. No refusal is mended twice."""
+        notes = self._turn.notes
+        if error.message in self._refusals:
+            return None
+        self._refusals.add(error.message)
+        if error.code == "backend_hung_up":  # most often a kept connection that it had closed
+            notes.add("reconnected", "The backend closed the connection before it answered.")
+            return request
+        if rejects_seals(error, fitted):
+            self._issuer = ""
+            return request
+        changes = mend(error, fitted, self.profile, self._turn.attempt.sent)
+        limit = fitted.options.max_tokens
+        if isinstance(error, OutputTooLarge) and error.window and error.tokens and limit:
+            room = error.window - error.tokens
+            if limit <= room:
+                return None
+            request = replace(request, options=replace(request.options, max_tokens=room))
+        elif not changes:
+            return None
+        notes.add("mended", f"After a refusal we changed: {', '.join(changes) or 'max_tokens'}.")
+        self.profile = replace(self.profile, **changes)
+        self._mended |= changes
+        if "refused_keywords" in changes:  # if that is not enough, the next turn goes further
+            self._profiles.learn(self._model, changes)
+        return request
+
+
+def _overflow(request: Request, profile: Profile) -> Overflow | None:
+    tokens = request_tokens(request)
+    return Overflow(tokens, profile.window) if profile.window and tokens > profile.window else None

@@ -1,0 +1,201 @@
+"""Which backend and model a request goes to."""
+
+import asyncio
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from anyport.backends.base import Backend
+from anyport.core.errors import ProxyError
+from anyport.core.profile import Model
+from anyport.pipeline.profiles import Profiles
+from anyport.settings import BackendSettings, Settings
+
+_VENDOR_NAMES = re.compile(
+    r"(?P<anthropic>claude-)|(?P<openai>(chat)?gpt-|o\d(-|$)|codex-)|(?P<gemini>gemini-)"
+)
+_MAX_LISTED = 30
+
+
+class Target(NamedTuple):
+    backend: Backend
+    model: Model  # with its final profile
+
+
+class NoDefaultModel(ProxyError):
+    def __init__(self, backend: Backend, names: Sequence[str]) -> None:
+        choice = f"one of these: {_listed(names)}" if names else f"one that {backend.name} has"
+        advice = "Name it in the request, or start anyport with --model."
+        super().__init__(400, "model_required", f"Choose a model, {choice}. {advice}")
+        self.names = names
+
+
+class Router:
+    """The first backend is the default one."""
+
+    def __init__(
+        self,
+        backends: Sequence[Backend],
+        configs: Mapping[str, BackendSettings],
+        settings: Settings,
+    ) -> None:
+        self.backends = {backend.name: backend for backend in backends}
+        self.profiles = Profiles(configs, settings)
+        self._routes = settings.routes
+        self._defaults = {name: config.model for name, config in configs.items() if config.model}
+        # A loaded model stays the default after the server has unloaded it.
+        self._chosen: dict[str, str] = {}
+        self.default_backend = backends[0]
+        self._default_model = settings.model.strip()
+
+    def set_default(self, name: str) -> None:
+        self._default_model = name
+
+    def order(self, name: str, kind: str) -> Sequence[str]:
+        """Where to try, in order: the first route that matches, else wherever the name leads."""
+        for route in self._routes:
+            if route.kind in (None, kind) and fnmatchcase(name.lower(), route.model.lower()):
+                return route.to
+        return ("",)
+
+    async def routed(self, destination: str, name: str) -> Target:
+        """One entry of `order`, for a request that asked for `name`."""
+        backend, model = self._split(destination)
+        if backend is None:
+            return await self.target(destination or name)
+        if model:
+            return await self._named(backend, model)
+        is_known = _vendor_of(name) == backend.vendor != "" or await self._listed_as(backend, name)
+        return await (self._named(backend, name) if is_known else self._default_of(backend))
+
+    async def target(self, name: str) -> Target:
+        """The model-name rule of docs/backends.md."""
+        name = name.strip()
+        if not name:
+            return await self._default()
+        if found := await self._search(name, refresh=False):
+            return found
+        is_vendors = _vendor_of(name) != ""
+        if not is_vendors and (found := await self._search(name, refresh=True)):
+            return found
+        backend = self.default_backend
+        if name == self._default_model or is_vendors:
+            return await self._default(name)
+        names = [] if backend.any_model else [m.name for m in await backend.models() if m.chat]
+        if not names:  # it does not say what it has, so it must judge the name itself
+            return await self._named(backend, name)
+        if len(names) == 1 and len(self.backends) == 1:
+            return await self._default()
+        names = [model.name for model in await self.models()]
+        if len(names) == 1:
+            return await self._default()
+        message = f"There is no model named {name[:100]}. These exist: {_listed(names)}."
+        raise ProxyError(404, "model_not_found", message)
+
+    async def find(self, name: str) -> Model:
+        return (await self.target(name)).model
+
+    async def models(self) -> list[Model]:
+        """Every model under the name that selects it, the default first."""
+        backends = list(self.backends.values())
+        lists = await asyncio.gather(*map(self._all_of, backends), return_exceptions=True)
+        found = [model for listed in lists if isinstance(listed, list) for model in listed]
+        with suppress(ProxyError):
+            default = (await self._default()).model
+            others = [m for m in found if (m.backend, m.name) != (default.backend, default.name)]
+            found = [default, *others]
+        for failure in lists:
+            if isinstance(failure, BaseException) and not (
+                found and isinstance(failure, ProxyError)
+            ):
+                raise failure
+        first = self.default_backend.name
+        return [
+            m if m.backend == first else replace(m, name=f"{m.backend}/{m.name}") for m in found
+        ]
+
+    async def _all_of(self, backend: Backend) -> list[Model]:
+        models = await backend.models()
+        if not backend.any_model:
+            models = await asyncio.gather(*[backend.model(model.name) for model in models])
+        return [self.profiles.applied(model) for model in models]
+
+    async def _search(self, name: str, refresh: bool) -> Target | None:
+        prefixed, model = self._split(name)
+        for backend in self.backends.values():
+            # A listed name beats a prefix: `openai/gpt-oss-20b` may be a local model.
+            if not backend.any_model and (listed := await self._listed_as(backend, name, refresh)):
+                return await self._named(backend, listed)
+        if prefixed:
+            return await (self._named(prefixed, model) if model else self._default_of(prefixed))
+        for backend in self.backends.values():
+            is_its_own = backend.vendor and backend.vendor == _vendor_of(name)
+            if backend.any_model and (is_its_own or await self._listed_as(backend, name)):
+                return await self._named(backend, name)
+        return None
+
+    async def _listed_as(self, backend: Backend, name: str, refresh: bool = False) -> str:
+        try:
+            models = await backend.models()
+            if refresh and len(models) > 1:  # it may have been pulled a moment ago
+                models = await backend.models(refresh=True)
+        except ProxyError:
+            if (
+                backend is self.default_backend
+                and len(self.backends) == 1
+                and not backend.any_model
+            ):
+                raise
+            return ""
+        spellings = (name, f"{name}:latest", name.removesuffix(":latest"))
+        return next((model.name for model in models if model.name in spellings), "")
+
+    def _split(self, name: str) -> tuple[Backend | None, str]:
+        prefix, _, model = name.partition("/")
+        return self.backends.get(prefix), model
+
+    async def _default(self, asked: str = "") -> Target:
+        if name := self._default_model:
+            found = await self._search(name, refresh=False)
+            return found or await self._named(self.default_backend, name)
+        return await self._default_of(self.default_backend, asked)
+
+    async def _default_of(self, backend: Backend, asked: str = "") -> Target:
+        if name := self._defaults.get(backend.name):
+            return await self._named(backend, name)
+        if backend.any_model and not backend.vendor:
+            return await self._named(backend, asked)  # an agent has a default of its own
+        try:
+            models = [model for model in await backend.models() if model.chat]
+        except ProxyError:
+            if not backend.vendor:
+                raise
+            models = []
+        if not models and not backend.vendor:
+            return await self._named(backend, asked or "default")
+        names = [model.name for model in models]
+        if self._chosen.get(backend.name) not in names:
+            likely = [model.name for model in models if model.loaded] or names
+            if len(likely) != 1:
+                raise NoDefaultModel(backend, names)
+            self._chosen[backend.name] = likely[0]
+        return await self._named(backend, self._chosen[backend.name])
+
+    async def _named(self, backend: Backend, name: str) -> Target:
+        if not backend.any_model:
+            name = await self._listed_as(backend, name) or name
+        return Target(backend, self.profiles.applied(await backend.model(name)))
+
+
+def _vendor_of(name: str) -> str:
+    match = _VENDOR_NAMES.match(name)
+    return next((k for k, v in match.groupdict().items() if v), "") if match else ""
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
+    return ", ".join(names[:_MAX_LISTED]) + more

@@ -1,0 +1,1 @@
+"""The model routes, one file for each dialect."""

@@ -1,0 +1,136 @@
+"""/v1/models and /health."""
+
+import asyncio
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from aiohttp import web
+
+from anyport.backends.http import HttpBackend
+from anyport.backends.http.connection import read_whole
+from anyport.clients.codex_catalog import codex_catalog
+from anyport.core.errors import ProxyError
+from anyport.core.json import Json, json_object
+from anyport.core.profile import Model
+from anyport.dialects.refusals import read_refusal
+from anyport.pipeline import Pipeline
+from anyport.repair import applies
+from anyport.server.errors import dialect_of
+from anyport.server.state import json_response, pipeline_of
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/v1/models")
+@routes.get("/models")
+async def list_models(http: web.Request) -> web.Response:
+    """One body in three shapes at once: OpenAI's, Anthropic's, and the catalog of Codex."""
+    pipeline = pipeline_of(http)
+    if relayed := await _list_of_own_vendor(http):
+        return json_response(relayed)
+    models = await _models(pipeline)
+    default = await _default(pipeline)
+    entries = [_entry(model, pipeline) for model in models]
+    if entries and default:
+        entries[0]["anyport"]["default"] = True
+    first, last = (models[0].name, models[-1].name) if models else (None, None)
+    body = {
+        "object": "list",
+        "data": entries,
+        "has_more": False,
+        "first_id": first,
+        "last_id": last,
+    }
+    if "client_version" in http.query:
+        body["models"] = codex_catalog(models)
+    return json_response(body)
+
+
+@routes.get("/v1/models/{name:.+}")
+async def one_model(http: web.Request) -> web.Response:
+    pipeline = pipeline_of(http)
+    return json_response(_entry(await pipeline.router.find(http.match_info["name"]), pipeline))
+
+
+@routes.get("/health")
+async def health(http: web.Request) -> web.Response:
+    """The default backend decides the status; any others are listed under `backends`."""
+    router = pipeline_of(http).router
+    reports = await asyncio.gather(*[backend.health() for backend in router.backends.values()])
+    report = reports[0]
+    body = {"status": "ok" if report["backend_ok"] else "error", **report}
+    if isinstance(backend := router.default_backend, HttpBackend):
+        body |= {"dialect": backend.dialect, "relays": backend.access.needs_client_key}
+    if len(reports) > 1:
+        body["backends"] = dict(zip(router.backends, reports, strict=True))
+    failure = 504 if report.get("code") == "backend_timeout" else 503
+    return json_response(body, 200 if report["backend_ok"] else failure)
+
+
+async def _models(pipeline: Pipeline) -> list[Model]:
+    try:
+        return await pipeline.router.models()
+    except ProxyError as error:
+        if error.code != "no_backend_key":
+            raise
+        return []
+
+
+async def _default(pipeline: Pipeline) -> Model | None:
+    with suppress(ProxyError):
+        return await pipeline.router.find("")
+    return None
+
+
+async def _list_of_own_vendor(http: web.Request) -> Json | None:
+    """A client that brought its own login gets the list which that login sees."""
+    backend, dialect = pipeline_of(http).router.default_backend, dialect_of(http)
+    if not isinstance(backend, HttpBackend) or not backend.vendor:
+        return None
+    is_chatgpt = "chatgpt-account-id" in http.headers
+    try:
+        if not backend.access.grant(backend.dialect, dialect, http.headers).is_relayed:
+            return None
+        path = f"/models?{http.rel_url.raw_query_string}".rstrip("?")
+        async with backend.relay("GET", path, dialect, http.headers, b"") as reply:
+            content = await read_whole(reply)
+        listing = json_object(content)
+        if reply.status != 200 or listing is None:
+            raise read_refusal(content, reply.status if reply.status >= 400 else 502)
+    except ProxyError as error:
+        if is_chatgpt or error.code == "no_backend_key":
+            return None
+        raise
+    if "data" not in listing and isinstance(rows := listing.get("models"), list):
+        slugs = [row.get("slug") or row.get("id") for row in rows if isinstance(row, dict)]
+        entry = {"object": "model", "created": 0, "owned_by": backend.name}
+        listing |= {"object": "list", "data": [{"id": slug, **entry} for slug in slugs]}
+    return listing
+
+
+def _entry(model: Model, pipeline: Pipeline) -> Json:
+    profile, backend = model.profile, pipeline.router.backends[model.backend]
+    own_name = model.name.removeprefix(f"{model.backend}/")
+    return {
+        "id": model.name,
+        "object": "model",
+        "created": model.created,
+        "owned_by": model.backend,
+        "type": "model",
+        "display_name": model.name,
+        "created_at": datetime.fromtimestamp(model.created, UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "context_length": profile.window,
+        "max_input_tokens": profile.window,
+        "anyport": {
+            "backend": model.backend,
+            "dialect": profile.dialect,
+            "window": profile.window,
+            "max_output": profile.max_output,
+            "tools": profile.tools,
+            "images": profile.images,
+            "reasoning": profile.reasoning,
+            "compat": applies(pipeline.settings, profile, own_name),
+            "vendor": backend.any_model,
+            "relays": isinstance(backend, HttpBackend) and backend.access.needs_client_key,
+        },
+    }

@@ -1,0 +1,82 @@
+"""Passes on the /v1 paths that we do not translate, such as embeddings."""
+
+from contextlib import suppress
+from urllib.parse import unquote
+
+from aiohttp import web
+
+from anyport.backends.base import Backend
+from anyport.backends.http import HttpBackend, without_fields
+from anyport.backends.http.connection import read_whole
+from anyport.backends.http.headers import to_client
+from anyport.core.errors import BadField, ProxyError
+from anyport.core.json import ANY, FIELDS, Json, dumps, json_object, parse
+from anyport.core.notes import Notes
+from anyport.dialects.refusals import read_refusal
+from anyport.server.errors import dialect_of
+from anyport.server.state import pipeline_of
+
+
+async def pass_through(http: web.Request, body: bytes) -> web.StreamResponse:
+    path = http.rel_url.raw_path.removeprefix("/v1")
+    steps = unquote(unquote(path)).replace("\\", "/").split("/")
+    if not http.path.startswith("/v1/") or ".." in steps:  # the rest are the backend's admin routes
+        raise ProxyError(404, "not_found", f"anyport has no {http.method} {http.path[:200]}.")
+    backend, body = await _routed(http, body)
+    query = http.rel_url.without_query_params("key").raw_query_string
+    target = f"{path}?{query}" if query else path
+    response = web.StreamResponse()
+    try:
+        async with _http(backend).relay(
+            http.method, target, dialect_of(http), http.headers, body
+        ) as reply:
+            response.set_status(reply.status)
+            response.headers.extend(to_client(reply.headers))
+            for name in ("content-type", "content-encoding", "content-disposition"):
+                if name in reply.headers:
+                    response.headers[name] = reply.headers[name]
+            await response.prepare(http)
+            while data := await reply.content.readany():
+                await response.write(data)
+    except ProxyError:
+        if not response.prepared:
+            raise
+        if http.transport:
+            http.transport.close()  # ending the body properly would pass off half of it as whole
+    return response
+
+
+async def call_backend(http: web.Request, model_name: str, path: str, body: Json) -> Json:
+    """POST to an OpenAI-style path of the backend that has this model."""
+    backend, model = await pipeline_of(http).router.target(model_name)
+    data = dumps(body | {"model": model.name})
+    async with _http(backend).relay("POST", path, "", {}, data) as reply:
+        content = await read_whole(reply)
+    if reply.status >= 300:
+        raise read_refusal(content, reply.status if reply.status >= 400 else 502)
+    if (answer := json_object(content)) is None:
+        raise ProxyError(502, "bad_backend_reply", "The backend's reply is not a JSON object.")
+    return answer
+
+
+async def _routed(http: web.Request, body: bytes) -> tuple[Backend, bytes]:
+    """The backend for the model that a JSON body names, and the body as that backend takes it."""
+    router = pipeline_of(http).router
+    with suppress(BadField):
+        fields: Json = parse(body, FIELDS)
+        name = parse(fields["model"], ANY) if "model" in fields else None
+        backend, model = await router.target(name) if isinstance(name, str) else (None, None)
+        if backend and model:
+            sent = without_fields(dict(fields), model.profile.dropped_fields, Notes())
+            if model.profile.max_tokens_field == "max_tokens" and "max_completion_tokens" in sent:
+                sent.setdefault("max_tokens", sent.pop("max_completion_tokens"))
+            if model.name != name:
+                sent["model"] = model.name
+            return backend, body if sent == fields else dumps(sent)
+    return router.default_backend, body
+
+
+def _http(backend: Backend) -> HttpBackend:
+    if not isinstance(backend, HttpBackend):
+        raise ProxyError(404, "not_found", f"{backend.name} answers only chat requests.")
+    return backend

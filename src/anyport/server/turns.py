@@ -1,0 +1,137 @@
+"""Carries one turn's reply to its client, whole or as a stream."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from contextlib import aclosing, suppress
+
+from aiohttp import web
+
+from anyport.clients import client_named, identify
+from anyport.core.errors import ProxyError
+from anyport.core.events import Event
+from anyport.core.request import Request
+from anyport.core.turn import Turn
+from anyport.dialects import dialect_named
+from anyport.dialects.base import ReplyWriter
+from anyport.server.errors import error_response, unexpected
+from anyport.server.state import pipeline_of
+
+OnReply = Callable[[list[Event]], None]
+
+
+async def serve_turn(
+    http: web.Request,
+    request: Request,
+    body: bytes,
+    *,
+    writer: ReplyWriter | None = None,
+    on_reply: OnReply | None = None,
+) -> web.StreamResponse:
+    """`on_reply` gets all events of a reply that succeeded, before the client has its end."""
+    turn = _new_turn(http, request, body)
+    writer = writer or dialect_named(request.dialect).writer(request)
+    if request.stream:
+        return await _Stream(http, turn, writer).serve(on_reply)
+    try:
+        async for _ in pipeline_of(http).run(turn):
+            pass
+    except ProxyError as error:
+        return _refused(turn, error)
+    turn.sent.append(writer.whole(turn.events))
+    if on_reply:
+        on_reply(turn.events)
+    response = web.Response(body=turn.sent[0], content_type="application/json")
+    if turn.repair_reason:
+        response.headers["x-anyport-reason"] = turn.repair_reason
+    _add_headers(response, turn)
+    return response
+
+
+async def count_tokens(http: web.Request, request: Request, body: bytes) -> int:
+    return await pipeline_of(http).count_tokens(_new_turn(http, request, body))
+
+
+class _Stream:
+    """The response opens with the first bytes, so that an early error keeps its own status."""
+
+    def __init__(self, http: web.Request, turn: Turn, writer: ReplyWriter) -> None:
+        self._http = http
+        self._turn = turn
+        self._writer = writer
+        headers = {"Content-Type": writer.stream_type, "Cache-Control": "no-cache"}
+        self._response = web.StreamResponse(headers=headers)
+        self._last_write = time.monotonic()
+
+    async def serve(self, on_reply: OnReply | None) -> web.StreamResponse:
+        turn, write = self._turn, self._writer.write
+        keep_alive = asyncio.create_task(self._keep_alive())
+        try:
+            async with aclosing(pipeline_of(self._http).run(turn)) as batches:
+                async for events in batches:
+                    if data := write(events):
+                        await self._send(data)
+            last = self._writer.end()
+            if on_reply:
+                on_reply(turn.events)
+        except ConnectionError:
+            return self._response  # the client left
+        except Exception as failure:
+            error = failure if isinstance(failure, ProxyError) else unexpected(failure)
+            if not self._response.prepared:
+                return _refused(turn, error)
+            last = self._writer.fail(error)
+        finally:
+            keep_alive.cancel()
+        with suppress(ConnectionError):
+            await self._open()
+            turn.sent.append(last)
+            await self._response.write_eof(last)
+        return self._response
+
+    async def _open(self) -> None:
+        if not self._response.prepared:
+            _add_headers(self._response, self._turn)
+            await self._response.prepare(self._http)
+
+    async def _send(self, data: bytes) -> None:
+        if not self._turn.sent:
+            await self._open()
+        self._turn.sent.append(data)
+        self._last_write = time.monotonic()
+        await self._response.write(data)
+
+    async def _keep_alive(self) -> None:
+        interval = pipeline_of(self._http).settings.keep_alive_secs
+        as_content = client_named(self._turn.client).content_keep_alive
+        with suppress(ConnectionError):
+            while True:
+                if (wait := self._last_write + interval - time.monotonic()) > 0.001:
+                    await asyncio.sleep(wait)
+                else:
+                    await self._send(self._writer.keep_alive(as_content))
+
+
+def _new_turn(http: web.Request, request: Request, body: bytes) -> Turn:
+    headers: Mapping[str, str] = http.headers
+    if request.dialect == "gemini" and (key := http.query.get("key")):
+        headers = http.headers.copy()
+        headers.setdefault("x-goog-api-key", key)
+    client, conversation, kind = identify(headers, request)
+    return Turn(request, headers, http.path, body, client.name, conversation, kind)
+
+
+def _refused(turn: Turn, error: ProxyError) -> web.Response:
+    response = error_response(error, turn.request.dialect)
+    if isinstance(response.body, bytes):
+        turn.sent.append(response.body)
+    _add_headers(response, turn)
+    return response
+
+
+def _add_headers(response: web.StreamResponse, turn: Turn) -> None:
+    if turn.attempts:
+        for name, value in turn.attempt.headers:
+            response.headers.setdefault(name, value)
+    if turn.agent_path:
+        response.headers["x-anyport-path"] = turn.agent_path.split()[0]
