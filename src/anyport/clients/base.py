@@ -23,7 +23,9 @@ class Client:
         return False
 
     def conversation(self, headers: Headers) -> str:
-        return ""
+        return (
+            headers.get("thread-id") or headers.get("session-id") or headers.get("x-session-id", "")
+        )
 
     def kind(self, headers: Headers, request: Request) -> Kind:
         return "main"

@@ -36,9 +36,6 @@ class Codex(Client):
     def sent(self, user_agent: str, headers: Headers) -> bool:
         return user_agent.startswith("codex") or "x-codex-turn-metadata" in headers
 
-    def conversation(self, headers: Headers) -> str:
-        return headers.get("thread-id") or headers.get("session-id", "")
-
     def kind(self, headers: Headers, request: Request) -> Kind:
         metadata = _metadata(headers)
         kind, source = metadata.get("request_kind", "turn"), metadata.get("thread_source", "user")

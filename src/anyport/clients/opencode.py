@@ -13,9 +13,6 @@ class OpenCode(Client):
     def sent(self, user_agent: str, headers: Headers) -> bool:
         return user_agent.startswith("opencode/")
 
-    def conversation(self, headers: Headers) -> str:
-        return headers.get("x-opencode-session-id") or headers.get("x-session-id", "")
-
     def kind(self, headers: Headers, request: Request) -> Kind:
         if not request.tools:
             said = [item.text for item in request.items if item.role == "user"]

@@ -1,0 +1,117 @@
+"""Gemini CLI. It takes its way of signing in from the settings file alone.
+
+So it gets a home in our state folder: links to all that the user has, and a copy of the settings.
+"""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from anyport.core.errors import SetupError
+from anyport.core.json import Json
+from anyport.core.tokens import BYTES_PER_TOKEN
+from anyport.launch.recipe import (
+    DUMMY_KEY,
+    Command,
+    Launch,
+    Recipe,
+    lookup,
+    merged,
+    read_settings,
+    write_settings,
+)
+from anyport.launch.target import Target
+
+_BY_KEY = "gemini-api-key"
+_ASSUMED_WINDOW = 1_048_576
+_COMPRESS_AT = 0.6  # of the real window; it compresses only between the user's turns
+_MAX_RESULT_CHARACTERS = 40_000
+
+
+def command(launch: Launch) -> Command:
+    target = launch.target
+    _refuse_other_sign_in(Path.cwd() / ".gemini" / "settings.json")
+    home = Path(launch.environ.get("GEMINI_CLI_HOME") or Path.home())
+    overlay = launch.state / "gemini-home"
+    if home != overlay:  # as it is when the shell still has what `--print` gave
+        _mirror(home, overlay)
+    settings = merged(_defaults(target), read_settings(home / ".gemini" / "settings.json"))
+    write_settings(overlay / ".gemini" / "settings.json", merged(settings, _overrides(target)))
+
+    env = {
+        "GEMINI_CLI_HOME": str(overlay),
+        "GOOGLE_GEMINI_BASE_URL": target.url,
+        "GEMINI_API_KEY": target.key or DUMMY_KEY,
+    }
+    if target.model:
+        env["GEMINI_MODEL"] = target.model
+    # Its side calls do not stream, so no keep-alive can reach them.
+    defaults = {"GEMINI_API_HEADERS_TIMEOUT_MS": str(target.patience_ms)}
+    return Command(launch.arguments, env, defaults)
+
+
+def _defaults(target: Target) -> Json:
+    """The user's own settings beat these."""
+    settings: Json = {"tools": {}}
+    if not target.is_vendor("gemini"):
+        settings["tools"]["exclude"] = ["google_web_search"]  # only Google can run it
+    if target.window:
+        limit = min(target.window // 8 * BYTES_PER_TOKEN, _MAX_RESULT_CHARACTERS)
+        settings["tools"]["truncateToolOutputThreshold"] = limit
+    if target.local:
+        settings["general"] = {"topicUpdateNarration": False}
+    return settings
+
+
+def _overrides(target: Target) -> Json:
+    settings: Json = {"security": {"auth": {"selectedType": _BY_KEY}}}
+    if target.window and not target.is_vendor("gemini"):
+        share = min(target.window / _ASSUMED_WINDOW, 1) * _COMPRESS_AT
+        settings["model"] = {"compressionThreshold": round(share, 6)}
+    return settings
+
+
+def _refuse_other_sign_in(path: Path) -> None:
+    """A project's settings beat ours, and with a Google login the base URL is ignored."""
+    chosen = lookup(read_settings(path), "security", "auth", "selectedType")
+    if chosen not in (None, _BY_KEY):
+        raise SetupError(
+            f"In this folder Gemini CLI would sign in by `{chosen}`, as {path} says, and send your "
+            "prompts to Google. Start it in another folder, or remove `security.auth.selectedType`."
+        )
+
+
+def _mirror(home: Path, overlay: Path) -> None:
+    (overlay / ".gemini").mkdir(mode=0o700, parents=True, exist_ok=True)
+    for entry in [*overlay.iterdir(), *(overlay / ".gemini").iterdir()]:
+        if entry.is_symlink() and not entry.exists():
+            entry.unlink(missing_ok=True)
+    for source in [home / ".agents", home / ".env", *home.glob(".gemini/*")]:
+        if source.exists() and source.name != "settings.json":
+            _link(source.absolute(), overlay / source.relative_to(home))
+
+
+def _link(source: Path, link: Path) -> None:
+    if link.is_symlink() and link.resolve() == source.resolve():
+        return
+    if link.is_symlink() or link.is_file():
+        link.unlink(missing_ok=True)
+    if link.is_dir():  # made here before the user had one: it holds sessions, so it stays
+        for child in source.glob("*"):
+            _link(child, link / child.name)
+        return
+    try:
+        with suppress(FileExistsError):  # another run was quicker
+            link.symlink_to(source, target_is_directory=source.is_dir())
+    except OSError:  # Windows allows links only in developer mode
+        (shutil.copytree if source.is_dir() else shutil.copy2)(source, link)
+
+
+RECIPE = Recipe(
+    name="gemini",
+    title="Gemini CLI",
+    dialect="gemini",
+    install="npm install -g @google/gemini-cli",
+    first_request=11_000,
+    command=command,
+)

@@ -1,0 +1,52 @@
+"""OpenCode. It merges a config from the environment over the user's files."""
+
+import json
+
+from anyport.core.json import Json
+from anyport.launch.recipe import DUMMY_KEY, Command, Launch, Recipe, merged, parse_settings
+from anyport.launch.target import Target
+
+_CONFIG = "OPENCODE_CONFIG_CONTENT"
+
+
+def command(launch: Launch) -> Command:
+    target = launch.target
+    model = target.needed_model("OpenCode")
+    provider = {
+        "name": "anyport",
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": f"{target.url}/v1", "apiKey": "{env:ANYPORT_CLIENT_KEY}"},
+        "models": {each.model: _model(each) for each in (*target.others, target)},
+    }
+    config: Json = {
+        "provider": {"anyport": provider},
+        "model": f"anyport/{model}",
+        "small_model": f"anyport/{model}",
+    }
+    # The title call comes first, and takes the place of the conversation in the backend's cache.
+    defaults = {"agent": {"title": {"disable": True}}} if target.local else {}
+    own = parse_settings(launch.environ.get(_CONFIG, ""), _CONFIG)
+    env = {
+        _CONFIG: json.dumps(merged(merged(defaults, own), config), separators=(",", ":")),
+        "ANYPORT_CLIENT_KEY": target.key or DUMMY_KEY,
+    }
+    return Command(launch.arguments, env)
+
+
+def _model(target: Target) -> Json:
+    model: Json = {}
+    if target.images:
+        model["modalities"] = {"input": ["text", "image"], "output": ["text"]}
+    if target.window:  # it compacts at the window less the output cap
+        model["limit"] = {"context": target.window, "output": target.output_cap}
+    return model
+
+
+RECIPE = Recipe(
+    name="opencode",
+    title="OpenCode",
+    dialect="chat",
+    install="npm install -g opencode-ai",
+    first_request=8_000,
+    command=command,
+)

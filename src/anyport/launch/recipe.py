@@ -1,0 +1,101 @@
+"""What a recipe is given, and what it gives back."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from anyport.core.errors import SetupError
+from anyport.core.json import Json
+from anyport.launch.target import Target
+
+DUMMY_KEY = "anyport"  # for clients that refuse to start without one
+_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    target: Target
+    executable: str
+    arguments: list[str]  # the user's own, for the client
+    environ: Mapping[str, str]
+    state: Path  # ours, and kept
+    scratch: Path  # ours, for this run alone
+
+
+@dataclass(slots=True)
+class Command:
+    arguments: list[str]
+    env: dict[str, str]
+    defaults: dict[str, str] = field(default_factory=dict)  # variables that the user's own beat
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    name: str  # also its executable
+    title: str
+    dialect: str
+    install: str
+    first_request: int  # tokens, as this recipe sets it up, before MCP servers and instructions
+    command: Callable[[Launch], Command]
+
+    @property
+    def least_window(self) -> int:
+        """The first request, with room for a tool result and an answer."""
+        return self.first_request + 4096
+
+
+def merged(base: Json, over: Json) -> Json:
+    """Objects merge, lists join, and otherwise `over` wins."""
+    result = dict(base)
+    for key, value in over.items():
+        old = result.get(key)
+        if isinstance(old, dict) and isinstance(value, dict):
+            result[key] = merged(old, value)
+        elif isinstance(old, list) and isinstance(value, list):
+            result[key] = old + [member for member in value if member not in old]
+        else:
+            result[key] = value
+    return result
+
+
+def lookup(settings: Json, *path: str) -> object:
+    value: object = settings
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def parse_settings(text: str, origin: object) -> Json:
+    """A client's settings: a JSON object, perhaps with comments."""
+    try:
+        value = json.loads(_COMMENT.sub(lambda match: match[1] or " ", text).strip() or "{}")
+    except ValueError as error:
+        raise SetupError(f"{origin} is not valid JSON: {error}.") from None
+    if not isinstance(value, dict):
+        raise SetupError(f"{origin} must hold a JSON object.")
+    return value
+
+
+def read_settings(path: Path) -> Json:
+    """A missing file is an empty one."""
+    try:
+        return parse_settings(path.read_text("utf-8-sig"), path)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def write_settings(path: Path, value: Json) -> str:
+    """Private, since the user's settings may hold keys, and whole, since two runs may meet."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
+        json.dump(value, file, indent=2)
+    Path(file.name).replace(path)
+    return str(path)

@@ -1,0 +1,132 @@
+"""The proxy and its default model, as seen over HTTP: it may be another process."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from urllib.parse import quote
+
+import aiohttp
+
+from anyport.core.errors import SetupError
+from anyport.core.json import Json, json_object
+from anyport.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    url: str
+    key: str = ""
+    patience_ms: int = 900_000  # a client should wait as long as the proxy does
+    model: str = ""  # empty where a vendor or an agent settles it
+    window: int | None = None
+    max_output: int | None = None
+    tools: bool = True
+    images: bool = True
+    reasoning: bool | None = None
+    dialect: str = "chat"
+    local: bool = True  # neither a vendor nor a CLI agent
+    relays: bool = False  # the backend expects the client's own login
+    others: tuple[Target, ...] = ()  # the rest of the model list
+    catalog: list[Json] = field(default_factory=list)  # the list again, as Codex reads it
+
+    @property
+    def output_cap(self) -> int:
+        """Clients keep this much of the window free, so it must stay a small share."""
+        share = min(max((self.window or 0) // 8, 512), 32_000)
+        return min(share, self.max_output or share)
+
+    def is_vendor(self, dialect: str) -> bool:
+        """Whether the backend is the vendor that a client of `dialect` was made for."""
+        return not self.local and self.dialect == dialect
+
+    def relays_login(self, dialect: str) -> bool:
+        return self.relays and self.is_vendor(dialect)
+
+    def needed_model(self, client: str) -> str:
+        if not self.model:
+            raise SetupError(f"{client} needs the name of a model: give one with --model.")
+        return self.model
+
+
+@asynccontextmanager
+async def proxy_session(url: str, settings: Settings) -> AsyncIterator[aiohttp.ClientSession]:
+    headers = {"api-key": settings.key} if settings.key else {}
+    timeout = aiohttp.ClientTimeout(total=None, sock_read=settings.backend_timeout_secs + 30)
+    try:
+        async with aiohttp.ClientSession(url, headers=headers, timeout=timeout) as session:
+            yield session
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise SetupError(f"anyport at {url} did not answer: {error}") from None
+
+
+async def read_json(response: aiohttp.ClientResponse) -> Json:
+    """The body of a success. A failure is raised, in the proxy's own sentence."""
+    body = json_object(await response.read()) or {}
+    if not response.ok:
+        raise SetupError(error_message(body) or f"anyport answered with status {response.status}.")
+    return body
+
+
+def error_message(body: Json) -> str:
+    error = body.get("error")
+    return str(error.get("message", "") if isinstance(error, dict) else error or "")
+
+
+async def find_target(url: str, settings: Settings, dialect: str = "") -> Target:
+    """The model that `--model` names, or the default, for a client that speaks `dialect`."""
+    proxy = Target(url, settings.key, int(settings.backend_timeout_secs * 1000))
+    async with proxy_session(url, settings) as session:
+        async with session.get("/v1/models", params={"client_version": "0"}) as response:
+            listing = await read_json(response)
+        entries = listing.get("data", [])
+        chosen = await _chosen(session, entries, settings.model.strip())
+        if chosen is None:
+            return await _left_to_client(session, proxy, entries, dialect)
+    others = [entry for entry in entries if entry["id"] not in (chosen["id"], "")]
+    return replace(
+        _described(proxy, chosen),
+        others=tuple(_described(proxy, entry) for entry in others),
+        catalog=listing.get("models", []),
+    )
+
+
+async def _chosen(session: aiohttp.ClientSession, entries: list[Json], name: str) -> Json | None:
+    if not name:
+        return next((entry for entry in entries if entry["anyport"].get("default")), None)
+    if listed := next((entry for entry in entries if entry["id"] == name), None):
+        return listed
+    async with session.get(f"/v1/models/{quote(name)}") as response:
+        found = await read_json(response)
+    prefixed = f"{found['owned_by']}/{found['id']}"
+    is_default_backend = not entries or entries[0]["owned_by"] == found["owned_by"]
+    return found if is_default_backend else found | {"id": prefixed}
+
+
+async def _left_to_client(
+    session: aiohttp.ClientSession, proxy: Target, entries: list[Json], dialect: str
+) -> Target:
+    """With no default model, only a vendor's own client knows what to ask for."""
+    if entries:
+        facts = entries[0]["anyport"]
+        problem = "Choose a model with --model: " + ", ".join(e["id"] for e in entries[:30]) + "."
+    else:
+        async with session.get("/health") as response:
+            facts = json_object(await response.read()) or {}
+        problem = error_message(facts) or "The backend lists no models: name one with --model."
+    relays = bool(facts.get("relays"))
+    if not (relays or facts.get("vendor")) or facts.get("dialect") != dialect:
+        raise SetupError(problem)
+    return replace(proxy, dialect=dialect, local=False, relays=relays)
+
+
+def _described(proxy: Target, entry: Json) -> Target:
+    facts = entry["anyport"]
+    shared = ("window", "max_output", "tools", "images", "reasoning", "dialect", "relays")
+    return replace(
+        proxy,
+        model=entry["id"],
+        local=not facts["vendor"],
+        **{name: facts[name] for name in shared},
+    )

@@ -1,0 +1,77 @@
+"""Real clients under `anyport run`: silence, a kill, the routing call, aider and a real model."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.e2e.support import models, user_config
+from tests.e2e.support.workspace import HEADLESS
+from tests.support.http import eventually
+from tests.support.script import Say
+
+_OPENCODE_LIMITS = {"anyport": {"options": {"headerTimeout": 3000, "chunkTimeout": 3000}}}
+# The seconds of silence, and what shortens the client's patience to less than that.
+IMPATIENT = {
+    "codex": (6, ["-c", "model_providers.anyport.stream_idle_timeout_ms=3000"], {}),
+    # It takes no shorter idle limit than ten seconds.
+    "claude": (13, [], {"API_TIMEOUT_MS": "3000", "CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS": "10000"}),
+    "gemini": (6, [], {"GEMINI_API_HEADERS_TIMEOUT_MS": "3000"}),
+    "opencode": (6, [], {"OPENCODE_CONFIG_CONTENT": json.dumps({"provider": _OPENCODE_LIMITS})}),
+    "aider": (6, ["--timeout", "3"], {}),
+}
+
+
+@pytest.mark.parametrize("client", IMPATIENT)
+def test_survives_a_backend_that_is_silent_past_its_idle_limit(workspace, backend, client):
+    silence, arguments, env = IMPATIENT[client]
+    backend.script(Say("Worth the wait.", delay=silence))
+    options = ["--backend", backend.url, "--keep-alive-secs", "0.5"]
+    done = workspace.run(client, "Hi", *options, arguments=arguments, env=env)
+    assert done.returncode == 0 and "Worth the wait." in done.stdout, done.stdout
+    assert (len(backend.seen), backend.abandoned) == (1, 0)
+
+
+@pytest.mark.parametrize("client", ["codex", "claude", "gemini", "opencode"])
+def test_a_kill_leaves_the_users_config_as_it_was(workspace, backend, client):
+    files = user_config.install(workspace, client)
+    backend.script(Say("Too late.", delay=60))
+    command = workspace.command(client, ["--backend", backend.url], [*HEADLESS[client], "Hi"])
+    process = workspace.start(client, command)
+    eventually(lambda: backend.seen, 60)
+    process.kill()
+    process.wait()
+    assert any("stamp" in name for name in backend.last.tools)
+    assert user_config.unchanged(files)
+
+
+def test_gemini_clis_routing_call_costs_no_model_time(workspace, backend, home):
+    done = workspace.run("gemini", "Hi", "--backend", backend.url, arguments=["-m", "auto"])
+    assert done.returncode == 0 and "Hello." in done.stdout, done.stdout
+    assert len(backend.seen) == 1
+    assert "answered_locally" in next((home / "logs").iterdir()).read_text()
+
+
+def test_aider_completes_an_edit(workspace, backend):
+    workspace.write(workspace.project / "menu.txt", "soup\ntea\n")
+    workspace.write(workspace.project / ".env", "OPENAI_BASE_URL=http://elsewhere.invalid\n")
+    backend.script(Say("menu.txt\n```\nsoup\ncoffee\n```\n"), Say("Serve coffee"))
+    options = ["--backend", backend.url, "--key", "s3cret"]
+    done = workspace.run("aider", "Swap tea for coffee.", *options, arguments=["menu.txt"])
+    assert done.returncode == 0, done.stdout
+    assert workspace.read("menu.txt") == "soup\ncoffee\n"
+    assert b"Serve coffee" in subprocess.check_output(["git", "log"], cwd=workspace.project)
+
+
+@pytest.mark.parametrize("client", ["codex", "claude", "opencode"])
+def test_works_behind_a_key(workspace, backend, client):
+    done = workspace.run(client, "Hi", "--backend", backend.url, "--key", "s3cret")
+    assert done.returncode == 0 and "Hello." in done.stdout, done.stdout
+
+
+@pytest.mark.timeout(400)
+def test_claude_code_gets_an_answer_from_the_real_model(workspace):
+    options = ["--backend", models.model_file()]
+    question, short = "What is the capital of France?", ["--bare", "--tools", ""]
+    done = workspace.run("claude", question, *options, arguments=short, timeout=380)
+    assert done.returncode == 0 and "Paris" in done.stdout, done.stdout

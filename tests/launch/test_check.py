@@ -1,0 +1,63 @@
+import asyncio
+import json
+
+from anyport.launch.probes import examine
+from anyport.settings import Settings
+from tests.support.http import free_port
+from tests.support.script import Refused, Say
+
+PARIS = ("get_weather", {"city": "Paris"})
+
+
+def findings(proxy):
+    async def collect():
+        return {finding.check: finding async for finding in examine(proxy.url, Settings())}
+
+    return asyncio.run(collect())
+
+
+def capable(seen):
+    if seen.tools:
+        return Say(calls=[PARIS])
+    if seen.images:
+        return Say("Red.")
+    return Say("Once upon a time", input_tokens=400, cached_tokens=390 if seen.texts[1:] else 0)
+
+
+def test_the_table_shows_every_check(desk, scripted):
+    backend = scripted(window=9000)
+    backend.respond = capable
+    desk.install("codex")
+    desk.install("claude")
+    done = desk.anyport("check", "--backend", backend.url, env={"COLUMNS": "200"})
+    assert done.returncode == 0, done.stderr
+    shown = ["scripted", "9,000 tokens", "native", "seen", "390 of 400", "tokens/s", "codex fits"]
+    assert [text for text in [*shown, "claude needs", "-c 32768"] if text not in done.stdout] == []
+
+
+def test_a_backend_that_is_down_fails_with_a_remedy(desk):
+    done = desk.anyport("check", "--backend", f"127.0.0.1:{free_port()}")
+    assert done.returncode == 1
+    assert "reachable" in done.stdout and "--backend" in done.stdout
+
+
+def test_a_call_written_as_text_counts_as_repaired(proxy, backend):
+    call = json.dumps({"name": PARIS[0], "arguments": PARIS[1]})
+    backend.script(Say(f"<tool_call>{call}</tool_call>"))
+    found = findings(proxy)["tool call"]
+    assert found.verdict == "ok" and found.found.startswith("repaired")
+
+
+def test_every_shortcoming_has_a_remedy(proxy, backend):
+    backend.respond = lambda seen: Say("I considered it.", input_tokens=400, cached_tokens=5)
+    found = findings(proxy)
+    verdicts = [found[check].verdict for check in ("tool call", "images", "prefix cache")]
+    assert verdicts == ["fail", "warn", "warn"]
+    assert all(finding.remedy for finding in found.values() if finding.verdict != "ok")
+
+
+def test_one_failing_probe_does_not_stop_the_others(proxy, backend):
+    backend.respond = lambda seen: Refused("Out of order.", 500) if seen.tools else capable(seen)
+    found = findings(proxy)
+    assert "Out of order" in found["tool call"].found
+    assert found["prefix cache"].verdict == "ok"

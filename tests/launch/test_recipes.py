@@ -1,0 +1,143 @@
+import json
+import os
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from anyport.core.errors import SetupError
+from anyport.launch import RECIPES
+from anyport.launch.recipe import Launch
+from anyport.launch.target import Target
+
+LOCAL = Target("http://127.0.0.1:1", model="small", window=32768)
+
+
+@pytest.fixture
+def command(desk, home, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(desk.home))
+    monkeypatch.setenv("USERPROFILE", str(desk.home))
+    monkeypatch.chdir(desk.project)
+
+    def make(client, target=LOCAL, arguments=(), environ=None):
+        absent = str(desk.bin / client)
+        launch = Launch(target, absent, list(arguments), environ or {}, home, tmp_path / "scratch")
+        return RECIPES[client].command(launch)
+
+    return make
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+
+
+def claude_settings(made):
+    return json.loads(Path(made.arguments[1]).read_bytes())
+
+
+def codex_overrides(made):
+    return tomllib.loads("\n".join(made.arguments[1::2]))
+
+
+@pytest.mark.parametrize(("window", "told"), [(None, None), (32768, None), (131072, "131072")])
+def test_claude_code_is_told_only_of_a_large_window(command, window, told):
+    made = command("claude", replace(LOCAL, window=window))
+    assert made.defaults.get("CLAUDE_CODE_MAX_CONTEXT_TOKENS") == told
+
+
+def test_the_output_cap_is_a_small_share_of_the_window(command):
+    config = json.loads(command("opencode").env["OPENCODE_CONFIG_CONTENT"])
+    limit = config["provider"]["anyport"]["models"]["small"]["limit"]
+    assert limit == {"context": 32768, "output": 4096}
+    assert replace(LOCAL, max_output=1000).output_cap == 1000
+
+
+@pytest.mark.parametrize(
+    ("place", "mode", "ours"),
+    [("home", None, "default"), ("home", "auto", None), ("project", "plan", None),
+     ("project", "auto", "default")],
+)  # fmt: skip
+def test_claude_code_asks_first_unless_the_user_says_otherwise(command, desk, place, mode, ours):
+    write(getattr(desk, place) / ".claude/settings.json", {"permissions": {"defaultMode": mode}})
+    assert claude_settings(command("claude"))["permissions"].get("defaultMode") == ours
+
+
+def test_the_users_settings_flag_is_merged_and_cannot_lead_past_the_proxy(command, desk):
+    own = {"env": {"ANTHROPIC_BASE_URL": "x", "A": "1"}, "hooks": {"Stop": [{"hooks": []}]}}
+    write(desk.project / "own.json", own)
+    for spelling in (["--settings", "own.json"], [f"--settings={json.dumps(own)}"]):
+        made = command("claude", arguments=["-p", *spelling, "Hi"])
+        settings = claude_settings(made)
+        assert made.arguments[2:] == ["-p", "Hi"]
+        assert (settings["env"]["ANTHROPIC_BASE_URL"], settings["env"]["A"]) == (LOCAL.url, "1")
+        assert len(settings["hooks"]["Stop"]) == 2
+
+
+def test_a_vendors_own_client_keeps_its_login_and_its_features(command):
+    anthropic = Target(LOCAL.url, dialect="messages", local=False, relays=True)
+    settings = claude_settings(command("claude", anthropic))
+    assert "permissions" not in settings
+    assert not {"ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"} & settings["env"].keys()
+    overrides = codex_overrides(command("codex", replace(anthropic, dialect="responses")))
+    assert overrides["model_providers"]["anyport"]["requires_openai_auth"]
+    assert not {"web_search", "model"} & overrides.keys()
+    elsewhere = codex_overrides(command("codex", anthropic))
+    assert "requires_openai_auth" not in elsewhere["model_providers"]["anyport"]
+
+
+@pytest.mark.parametrize("name", ["7", 'C:\\models\\"q" 😀.gguf', "hf.co/a/b:Q4_K_M"])
+def test_any_model_name_reaches_codex_as_it_is(command, name):
+    assert codex_overrides(command("codex", replace(LOCAL, model=name)))["model"] == name
+
+
+@pytest.mark.parametrize("client", RECIPES)
+def test_the_key_is_on_no_command_line_and_in_no_file(command, tmp_path, client):
+    made = command(client, replace(LOCAL, key="s3cret"))
+    files = [path.read_text() for path in tmp_path.rglob("*.json")]
+    assert "s3cret" in str(made.env)
+    assert "s3cret" not in str([made.arguments, files])
+
+
+def test_gemini_settings_are_copied_as_people_save_them(command, desk, home):
+    text = '\ufeff/* mine */\r\n{"ui": {"theme": "a//b"}, // why\r\n "tools": {"exclude": ["x"]}}'
+    write(desk.home / ".gemini/settings.json", text.encode())
+    command("gemini")
+    copy = json.loads((home / "gemini-home/.gemini/settings.json").read_text())
+    assert copy["ui"] == {"theme": "a//b"}
+    assert set(copy["tools"]["exclude"]) == {"x", "google_web_search"}
+    assert copy["security"]["auth"]["selectedType"] == "gemini-api-key"
+
+
+@pytest.mark.parametrize("content", [b"{,}", b"[]", "{}".encode("utf-16")])
+def test_unreadable_gemini_settings_are_named(command, desk, content):
+    write(desk.home / ".gemini/settings.json", content)
+    with pytest.raises(SetupError, match=r"settings\.json"):
+        command("gemini")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
+def test_geminis_home_follows_the_users_and_keeps_its_own_sessions(command, desk, home):
+    theirs, ours = desk.home / ".gemini", home / "gemini-home/.gemini"
+    write(theirs / "old.json", 1)
+    command("gemini")
+    write(ours / "tmp/here/chat.json", 2)
+    write(theirs / "tmp/there/chat.json", 3)
+    (theirs / "old.json").rename(theirs / "new.json")
+    command("gemini")
+    assert {path.name for path in ours.iterdir()} == {"settings.json", "new.json", "tmp"}
+    assert [(ours / f"tmp/{n}/chat.json").read_text() for n in ("here", "there")] == ["2", "3"]
+
+
+def test_gemini_is_not_started_where_it_would_go_to_google(command, desk):
+    login = {"security": {"auth": {"selectedType": "oauth-personal"}}}
+    write(desk.project / ".gemini/settings.json", login)
+    with pytest.raises(SetupError, match="another folder"):
+        command("gemini")
+
+
+def test_opencode_config_in_the_environment_still_applies(command):
+    made = command("opencode", environ={"OPENCODE_CONFIG_CONTENT": '{"theme": "t", "model": "x"}'})
+    config = json.loads(made.env["OPENCODE_CONFIG_CONTENT"])
+    assert (config["theme"], config["model"]) == ("t", "anyport/small")

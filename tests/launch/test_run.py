@@ -1,0 +1,100 @@
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+from tests.support.http import eventually
+from tests.support.process import COMMAND, anyport_process
+
+ASKS_THE_MODEL = """
+import json, os, sys, urllib.request
+request = urllib.request.Request(
+    os.environ["GOOGLE_GEMINI_BASE_URL"] + "/v1beta/models/any:generateContent",
+    json.dumps({"contents": [{"parts": [{"text": "Hi"}]}]}).encode(),
+    {"x-goog-api-key": os.environ["GEMINI_API_KEY"], "content-type": "application/json"},
+)
+print(json.load(urllib.request.urlopen(request))["candidates"][0]["content"]["parts"][0]["text"])
+sys.exit(7)
+"""
+WAITS = """
+import signal, time
+signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
+print("ready", flush=True)
+time.sleep(60)
+"""
+
+
+def test_the_client_owns_the_terminal_and_the_exit_status(desk, backend, home):
+    desk.install("gemini", ASKS_THE_MODEL)
+    done = desk.anyport("run", "gemini", "--backend", backend.url, "--key", "s3cret")
+    assert (done.returncode, done.stdout) == (7, "Hello.\n")
+    assert len(done.stderr.splitlines()) == 1
+    (log,) = (home / "logs").iterdir()
+    assert str(log) in done.stderr and "scripted" in log.read_text()
+    assert list((home / "runs").iterdir()) == []
+
+
+def test_arguments_and_the_users_own_variables_reach_the_client(desk, backend):
+    own = ["--print", "--", "two words", "--model"]
+    env = {"ENABLE_TOOL_SEARCH": "true", "HTTP_PROXY": "http://p.invalid", "NO_PROXY": "intranet"}
+    given = desk.given("claude", "--backend", backend.url, "--", *own, env=env)
+    assert given["arguments"][2:] == own
+    assert given["env"]["ENABLE_TOOL_SEARCH"] == "true"
+    assert given["env"]["NO_PROXY"] == "intranet,127.0.0.1"
+
+
+def test_a_running_proxy_is_used_unless_a_backend_is_named(desk, scripted, home):
+    first, second = scripted(models=["a", "b"]), scripted(models=["c"])
+    (home / "config.toml").write_text(f'backend = "{second.url}"')
+    with anyport_process("--backend", first.url, "--model", "a") as served:
+        shared = desk.given("gemini", "--model", "b")["env"]
+        own = desk.given("gemini", "--backend", second.url)["env"]
+    assert (shared["GOOGLE_GEMINI_BASE_URL"], shared["GEMINI_MODEL"]) == (served.url, "b")
+    assert own["GOOGLE_GEMINI_BASE_URL"] != served.url and own["GEMINI_MODEL"] == "c"
+
+
+def test_signals_reach_the_client(desk, backend):
+    desk.install("aider", WAITS)
+    command = [*COMMAND, "run", "aider", "--backend", backend.url]
+    options = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen(command, env=os.environ | desk.env, **options) as process:
+        assert process.stdout.readline() == "ready\n"
+        process.send_signal(signal.SIGINT)
+        assert process.stdout.readline() == "interrupted\n"
+        process.terminate()
+        eventually(lambda: process.poll() is not None)
+    assert process.returncode == 128 + signal.SIGTERM
+
+
+def test_a_missing_client_gets_its_install_command(desk, backend):
+    done = desk.anyport("run", "codex", "--backend", backend.url)
+    assert done.returncode != 0
+    assert "npm install -g @openai/codex" in done.stderr
+
+
+def test_a_small_window_is_warned_of_before_the_start(desk, scripted):
+    desk.install("claude")
+    done = desk.anyport("run", "claude", "--backend", scripted(window=4096).url)
+    assert done.returncode == 0
+    assert "4,096" in done.stderr and "--context-window" in done.stderr
+
+
+def test_no_client_starts_while_the_model_is_undecided(desk, scripted):
+    desk.install("codex")
+    done = desk.anyport("run", "codex", "--backend", scripted(models=["one", "two"]).url)
+    assert (done.returncode != 0, done.stdout) == (True, "")
+    assert all(word in done.stderr for word in ("--model", "one", "two"))
+
+
+@pytest.mark.parametrize("client", ["claude", "opencode"])
+def test_what_is_printed_runs_in_a_shell_and_hides_the_key(desk, backend, client):
+    desk.install(client)
+    options = ["--backend", backend.url, "--port", "4321", "--key", "s3cret"]
+    done = desk.anyport("run", client, *options, "--print", "--", "it's $HOME")
+    assert done.returncode == 0 and "s3cret" not in done.stdout + done.stderr
+    env = desk.env | {"ANYPORT_KEY": "s3cret"}
+    given = json.loads(subprocess.check_output(["/bin/sh", "-c", done.stdout], env=env))
+    assert given["arguments"][-1] == "it's $HOME"
+    assert "http://127.0.0.1:4321" in str(given["env"]) and "s3cret" in str(given["env"])
