@@ -1,0 +1,54 @@
+"""Handle a UserPromptSubmit or Stop hook of Claude Code or Codex; `anyport run` installs it."""
+
+import argparse
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from anyport.cli.open import call_api
+from anyport.cli.presence import find_running
+from anyport.context.command import answer, is_command
+from anyport.core.errors import SetupError
+from anyport.core.json import dumps, json_object
+from anyport.settings import state_dir
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--url", help="The proxy; by default $ANYPORT_URL, else the running one.")
+    parser.add_argument("--state", type=Path, help="The proxy's state folder.")
+
+
+def main(args: argparse.Namespace) -> int:
+    """Always 0: whatever is wrong with the proxy, a hook must not stand in the client's way."""
+    event = json_object(sys.stdin.buffer.read()) or {}
+    session = str(event.get("session_id") or "")
+    submitted = event.get("hook_event_name") == "UserPromptSubmit"
+    url = args.url or os.environ.get("ANYPORT_URL") or find_running()
+    state = args.state or state_dir()
+    if submitted and is_command(str(event.get("prompt"))):
+        print(dumps({"decision": "block", "reason": _show(url, state, session)}).decode())
+    elif url and session:
+        with suppress(SetupError):
+            _mark(url, state, session, running=submitted)
+    return 0
+
+
+def _mark(url: str, state: Path, session: str, running: bool) -> str:
+    """Gives the proxy's id for the session."""
+    path = f"sessions/{quote(session, safe='')}/main-turn"
+    return str(call_api(url, state, path, {"running": running, "create": True})["id"])
+
+
+def _show(url: str | None, state: Path, session: str) -> str:
+    """What to tell the user. The client keeps it in its history, so it holds no link."""
+    from anyport.server.api.browser import open_in_browser
+
+    if url is None:
+        return "anyport is not running."
+    try:
+        id_ = _mark(url, state, session, running=False) if session else None
+        return answer(open_in_browser(call_api(url, state, "codes", {"session": id_})["url"]))
+    except SetupError as error:
+        return str(error)

@@ -1,0 +1,53 @@
+"""Open the workbench of the running proxy in a browser."""
+
+import argparse
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from anyport.cli.presence import find_running
+from anyport.core.errors import SetupError
+from anyport.core.json import Json, dumps, json_object
+from anyport.settings import state_dir
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("session", nargs="?", help="The conversation to show.")
+    parser.add_argument("--url", help="The proxy, if several are running.")
+    parser.add_argument("--print", action="store_true", help="Only print the link.")
+
+
+def main(args: argparse.Namespace) -> int:
+    from anyport.server.api.browser import open_in_browser
+
+    url = args.url or find_running()
+    if url is None:
+        raise SetupError("anyport is not running. Start it with `anyport` or `anyport run`.")
+    link = call_api(url, state_dir(), "codes", {"session": args.session})["url"]
+    if args.print or not open_in_browser(link):
+        print(link)
+    else:
+        print("The workbench is opening in your browser. If it does not, add --print for a link.")
+    return 0
+
+
+def call_api(url: str, state: Path, path: str, body: Json) -> Any:
+    """POST to a running proxy's API, with the token from the state folder."""
+    try:
+        token = (state / "token").read_text("utf-8-sig").strip()
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        connection = HTTPConnection(urlsplit(url if "//" in url else f"//{url}").netloc, timeout=5)
+        try:
+            connection.request("POST", f"/api/proxy/{path}", dumps(body), headers)
+            response = connection.getresponse()
+            answer = json_object(response.read())
+        finally:
+            connection.close()
+    except (OSError, HTTPException, ValueError) as error:
+        raise SetupError(f"Cannot reach anyport at {url}: {error}.") from None
+    if response.status == 401:
+        raise SetupError(f"The anyport at {url} does not use the token in {state}.")
+    if response.status != 200 or answer is None:
+        raise SetupError(f"{url} answered with status {response.status}. Is it anyport?")
+    return answer

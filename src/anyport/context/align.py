@@ -1,0 +1,156 @@
+"""Which piece of a new history is which piece of the old one.
+
+Equal pieces are matched first, in order. Between two matches, a piece that the client has altered
+is matched with its old self, so that an edit holds. What the user has just typed is never taken
+for an altered older message, nor for an equal one elsewhere in the history.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from difflib import SequenceMatcher
+from functools import cache
+from itertools import islice, takewhile
+
+from anyport.context.pieces import INSTRUCTIONS, Node, Piece, leads
+
+Pairs = dict[str, Piece]  # the old piece, by the new piece's provisional id
+
+_LOOKAHEAD = 32  # old pieces that an altered one is compared with
+_SAMPLE = 20_000  # characters by which texts are compared
+_WORD = re.compile(r"\w+")
+
+
+def align(old: Sequence[Node], new: Sequence[Node], *, rewritten: bool = False) -> Pairs:
+    """`rewritten`: the client composed `new` afresh, so standing in one place proves nothing."""
+    typed_at = _typed_at(new)
+    settled, typed = leads(new[:typed_at]), leads(new[typed_at:])
+    sent, known = leads(node for node in old if node.place == "sent"), leads(old)
+    matcher = _Matcher(known, settled, rewritten)
+    pairs = matcher.history(sent, settled, typed)
+    if len(known) > len(sent) and not all(is_same(p, pairs.get(p.id)) for p in settled):
+        revived = matcher.history(known, settled, typed)  # perhaps it returns to an old branch
+        pairs = max(pairs, revived, key=lambda by: sum(is_same(p, by.get(p.id)) for p in settled))
+    return pairs | _dependants(old, new, pairs)
+
+
+def is_same(new: Piece, old: Piece | None) -> bool:
+    if old is None:
+        return False
+    same_call = bool(new.call_id) and new.call_id == old.call_id
+    return same_call or new.content.key == old.content.key
+
+
+def is_alike(new: Piece, old: Piece) -> bool:
+    return _overlap(_words(new), _words(old))
+
+
+def _words(piece: Piece) -> set[str]:
+    return set(_WORD.findall(piece.content.text[:_SAMPLE]))
+
+
+def _overlap(one: set[str], other: set[str]) -> bool:
+    return 2 * len(one & other) >= max(len(one), len(other), 1)
+
+
+def _typed_at(nodes: Sequence[Node]) -> int:
+    """Where the message begins that the user has just typed, if there is one."""
+    for index in reversed(range(len(nodes))):
+        if nodes[index].role in ("user", "assistant"):
+            return index if nodes[index].role == "user" else len(nodes)
+    return len(nodes)
+
+
+def _dependants(old: Sequence[Node], new: Sequence[Node], pairs: Pairs) -> Pairs:
+    """A result is known by its call, and reasoning by its turn, whatever they hold."""
+    owned = {(p.owner, p.kind): p for node in old for p in node.pieces if p.owner}
+    found: Pairs = {}
+    for node in new:
+        for piece in node.pieces:
+            if piece.owner:
+                owners = [piece.owner] if piece.kind == "result" else [p.id for p in node.pieces]
+                for owner in owners:
+                    if owner in pairs and (was := owned.pop((pairs[owner].id, piece.kind), None)):
+                        found[piece.id] = was
+    return found
+
+
+def _unique_calls(pieces: list[Piece]) -> set[tuple[str, str]]:
+    seen = Counter((p.call_id, p.content.name) for p in pieces if p.kind == "call" and p.call_id)
+    return {call for call, times in seen.items() if times == 1}
+
+
+def _unanswered(piece: Piece) -> bool:
+    return piece.content.role != "assistant"
+
+
+def _shape(piece: Piece) -> tuple[str, str, str]:
+    return piece.content.role, piece.kind, piece.content.name
+
+
+class _Matcher:
+    def __init__(self, old: list[Piece], new: list[Piece], rewritten: bool) -> None:
+        self._shared_calls = _unique_calls(old) & _unique_calls(new)
+        self._rewritten = rewritten
+
+    def history(self, old: list[Piece], settled: list[Piece], typed: list[Piece]) -> Pairs:
+        pairs = self._run(old, settled)
+        taken = {piece.id for piece in pairs.values()}
+        rest = list(takewhile(lambda piece: piece.id not in taken, reversed(old)))[::-1]
+        reply = next((piece for piece in reversed(settled) if not _unanswered(piece)), None)
+        near = list(takewhile(_unanswered, rest)) if reply is None or reply.id in pairs else []
+        if self._rewritten:  # a prompt that overflowed is sent again after the summary
+            near += list(takewhile(_unanswered, reversed(rest[len(near) :])))[::-1]
+        return pairs | self._run(near, typed)
+
+    def _token(self, piece: Piece) -> Hashable:
+        if piece.kind == "call" and (piece.call_id, piece.content.name) in self._shared_calls:
+            return piece.call_id, piece.content.name
+        return piece.content.key
+
+    def _run(self, old: list[Piece], new: list[Piece]) -> Pairs:
+        olds, news = list(map(self._token, old)), list(map(self._token, new))
+        differing = (at for at, (a, b) in enumerate(zip(olds, news, strict=False)) if a != b)
+        start = next(differing, min(len(old), len(new)))
+        pairs = {new[at].id: old[at] for at in range(start)}
+        old, new = old[start:], new[start:]
+        i = j = 0
+        blocks = SequenceMatcher(None, olds[start:], news[start:]).get_matching_blocks()
+        for old_at, new_at, size in blocks:
+            pairs |= self._gap(old[i:old_at], new[j:new_at], closed=size > 0)
+            pairs |= {new[new_at + k].id: old[old_at + k] for k in range(size)}
+            i, j = old_at + size, new_at + size
+        return pairs
+
+    def _gap(self, old: list[Piece], new: list[Piece], closed: bool) -> Pairs:
+        """Match within a stretch that differs. It is `closed` if equal pieces follow it."""
+        if not old or not new:
+            return {}
+        in_place = closed and not self._rewritten
+        if in_place and list(map(_shape, old)) == list(map(_shape, new)):
+            return {piece.id: was for piece, was in zip(new, old, strict=True)}
+        words = cache(lambda at: _words(old[at]))
+        equal: dict[Hashable, list[int]] = {}
+        for at in reversed(range(len(old))):
+            equal.setdefault(self._token(old[at]), []).append(at)
+        pairs: Pairs = {}
+        start = 0
+        for piece in new:
+            places = equal.get(self._token(piece), [])
+            while places and places[-1] < start:
+                places.pop()
+            found = places[-1:]
+            if not found and self._may_be_altered(piece, closed):
+                own, shape = _words(piece), _shape(piece)
+                near = [
+                    at for at in range(start, len(old))[:_LOOKAHEAD] if _shape(old[at]) == shape
+                ]
+                found = list(islice((at for at in near if _overlap(own, words(at))), 1))
+            if found:
+                pairs[piece.id] = old[found[0]]
+                start = found[0] + 1
+        return pairs
+
+    def _may_be_altered(self, piece: Piece, closed: bool) -> bool:
+        role = piece.content.role
+        return role in INSTRUCTIONS or (not self._rewritten and (closed or role == "assistant"))

@@ -1,0 +1,56 @@
+"""`ctx`, typed into a coding agent, opens the workbench. The model never hears of it."""
+
+from msgspec import structs
+
+from anyport.core.items import Item
+from anyport.core.parts import Text
+from anyport.core.request import Request
+from anyport.core.source import revise
+
+_SIGN = "[anyport] "  # by which our answer is known when the client sends it back
+
+
+def is_command(typed: str) -> bool:
+    # `opencode run` puts quotes around a prompt.
+    return len(typed) < 100 and typed.strip().strip('"').lower() in ("ctx", "context")
+
+
+def answer(opened: bool) -> str:
+    if opened:
+        return _SIGN + "This conversation is opening in your browser; if not, run `anyport open`."
+    return _SIGN + "There is no browser to open here. Run `anyport open` for a link."
+
+
+def without_commands(request: Request) -> tuple[Request, bool]:
+    """The request without any `ctx` or answer to one, and whether it ends by asking for one."""
+    items = request.items
+    ends = [at for at, item in enumerate(items) if item.role == "assistant" and _is_answer(item)]
+    dropped: dict[int, Item | None] = dict.fromkeys(ends)
+    for end in ends:
+        dropped |= _command_before(items, end)
+    asked = _command_before(items, len(items))
+    dropped |= asked
+    if not dropped:
+        return request, False
+    kept = [new for at, item in enumerate(items) if (new := dropped.get(at, item))]
+    return structs.replace(request, items=tuple(kept)), bool(asked)
+
+
+def _is_answer(item: Item) -> bool:
+    part = item.parts[-1] if item.parts else None
+    return type(part) is Text and part.text.startswith(_SIGN) and part.text in _ANSWERS
+
+
+def _command_before(items: tuple[Item, ...], end: int) -> dict[int, Item | None]:
+    """The user's last message, less the command that it ends with."""
+    for at in reversed(range(end)):
+        item = items[at]
+        if item.role not in ("system", "developer"):
+            last = item.parts[-1] if item.role == "user" and item.parts else None
+            if type(last) is Text and is_command(last.text):
+                return {at: revise(item, parts=item.parts[:-1]) if item.parts[:-1] else None}
+            break
+    return {}
+
+
+_ANSWERS = (answer(True), answer(False))

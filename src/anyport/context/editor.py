@@ -1,0 +1,209 @@
+"""Making edits. An editor works on a copy, and all that it did becomes one undoable step."""
+
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+
+from msgspec import structs
+
+from anyport.context import cleanups
+from anyport.context.content import Content, bare
+from anyport.context.edits import Clean, Delete, Edit, Insert, Replace, Restore, SetTool, Shorten
+from anyport.context.pieces import INSTRUCTIONS, Node, NodeRole, Piece
+from anyport.context.plain import cut
+from anyport.context.transcript import (
+    DELETED,
+    Change,
+    Entry,
+    InvalidEdit,
+    Step,
+    Transcript,
+    entries,
+    is_locked,
+    tool_id,
+    tool_name,
+)
+from anyport.core.errors import BadField
+from anyport.core.json import check_depth, json_object
+from anyport.core.parts import Call, Result, Text
+
+
+def apply_edits(transcript: Transcript, edits: Sequence[Edit], label: str = "") -> Transcript:
+    editor = Editor(transcript)
+    for edit in edits:
+        editor.apply(edit)
+    return editor.result(label or _label(edits))
+
+
+class Editor:
+    """An edit that raises InvalidEdit has changed nothing."""
+
+    def __init__(self, base: Transcript) -> None:
+        self._base = base
+        self._nodes = list(base.nodes)
+        self._changes = dict(base.changes)
+        self._homes: dict[str, Node] = {}  # by its own id, and by the id of each piece
+        self._sealed_in = cleanups.open_reasoning(base)
+        for node in base.nodes:
+            if node.place != "gone":
+                self._index(node)
+
+    def result(self, label: str) -> Transcript:
+        old, new = self._base.changes, self._changes
+        ids = [id_ for id_ in old | new if old.get(id_) != new.get(id_)]
+        if not ids:
+            return self._base
+        step = Step(label, "", {i: old.get(i) for i in ids}, {i: new.get(i) for i in ids})
+        return structs.replace(self._base, nodes=tuple(self._nodes)).do(step)
+
+    def apply(self, edit: Edit) -> None:
+        match edit:
+            case Delete():
+                self._delete(edit.id)
+            case Replace():
+                self._replace(edit.id, edit.text)
+            case Insert():
+                self.insert(edit.after, edit.role, [written(edit.role, edit.text)])
+            case Shorten():
+                self._shorten(edit.id, edit.keep)
+            case Restore():
+                for piece in self._target(edit.id)[1]:
+                    self._changes.pop(piece.id, None)
+            case SetTool():
+                self._set_tool(edit)
+            case Clean():
+                self._changes |= cleanups.changes_for(edit, self.result(""))
+
+    def shown(self, node: Node) -> list[Entry]:
+        return entries(node, self._changes)
+
+    def insert(self, after: str | None, role: NodeRole, contents: Sequence[Content]) -> Node:
+        texts = [Piece(str(at), "text", content) for at, content in enumerate(contents)]
+        return self._add(after, role, [Entry(piece, piece.content) for piece in texts])
+
+    def move(self, node: Node, after: str | None) -> Node:
+        """The cursor keeps the client's order, so a moved node is a copy of a deleted one."""
+        self._target(node.id)
+        shown = self.shown(node)
+        answered = {entry.piece.owner for entry in shown if entry.piece.kind == "result"}
+        if any(e.piece.kind == "call" and e.piece.id not in answered for e in shown):
+            raise InvalidEdit(f"Node {node.id} cannot move while a call of it has no result.")
+        moved = self._add(after, node.role, shown)
+        self._delete(node.id)
+        return moved
+
+    def _add(self, after: str | None, role: NodeRole, shown: list[Entry]) -> Node:
+        if after is None:
+            leading = takewhile(lambda node: node.role in INSTRUCTIONS, self._nodes)
+            at = 0 if role in INSTRUCTIONS else len(list(leading))
+        elif after in self._homes:
+            at = [node.id for node in self._nodes].index(self._homes[after].id) + 1
+        else:
+            raise InvalidEdit(f"There is no node {after!r} to insert after.")
+        # Not from the cursor's counter: a draft's ids must hold while the conversation grows.
+        serial = f"{self._base.edit_count}-{len(self._nodes) - len(self._base.nodes)}"
+        ids = {entry.piece.id: f"i{serial}-{index}" for index, entry in enumerate(shown)}
+        pieces = []
+        for piece, content in shown:
+            nothing = Content(content.role, ())
+            pieces.append(Piece(ids[piece.id], piece.kind, nothing, (), ids.get(piece.owner, "")))
+            self._changes[ids[piece.id]] = Change(content, written=True)
+        node = Node(f"n{serial}", role, tuple(pieces), "held")
+        self._nodes.insert(at, node)
+        self._index(node)
+        return node
+
+    def _index(self, node: Node) -> None:
+        self._homes |= dict.fromkeys([node.id, *(piece.id for piece in node.pieces)], node)
+
+    def _target(self, id_: str) -> tuple[Node, list[Piece]]:
+        node = self._homes.get(id_)
+        if node is None:
+            raise InvalidEdit(f"There is no node or item {id_!r}.")
+        if node.locked:
+            raise is_locked(node)
+        return node, [piece for piece in node.pieces if id_ in (node.id, piece.id)]
+
+    def _delete(self, id_: str) -> None:
+        _, pieces = self._target(id_)
+        if id_ in self._sealed_in:
+            raise InvalidEdit(
+                f"The backend needs the signed reasoning {id_} until the model ends its turn."
+            )
+        ids = [piece.id for piece in pieces]
+        ids += [p.owner for p in pieces if p.owner and cleanups.is_tool_search(p.content)]
+        self._changes |= dict.fromkeys(ids, DELETED)
+
+    def _editable(self, id_: str, kinds: tuple[str, ...]) -> list[Entry]:
+        """The item, or those of the node's items that are of the first of `kinds` that it has."""
+        node, pieces = self._target(id_)
+        shown = [entry for entry in self.shown(node) if entry.piece in pieces]
+        for kind in kinds:
+            found = [entry for entry in shown if entry.piece.kind == kind]
+            if found and not any(cleanups.is_tool_search(entry.content) for entry in found):
+                return found
+        if not shown:
+            raise InvalidEdit(f"{id_} has been deleted.")
+        raise InvalidEdit(f"{id_} has no text that can be changed. It can only be deleted.")
+
+    def _replace(self, id_: str, text: str) -> None:
+        is_node = id_ in self._homes and self._homes[id_].id == id_
+        first, *rest = self._editable(id_, ("text",) if is_node else ("text", "result", "call"))
+        if rest or text != first.content.text:
+            self._changes[first.piece.id] = Change(_with_text(first.content, text), written=True)
+            self._changes |= {entry.piece.id: DELETED for entry in rest}
+
+    def _shorten(self, id_: str, keep: int) -> None:
+        for piece, content in self._editable(id_, ("result", "text")):
+            if (text := cut(content.text, keep)) != content.text:
+                is_own = self._changes.get(piece.id, DELETED).written
+                self._changes[piece.id] = Change(_with_text(content, text), is_own)
+
+    def _set_tool(self, edit: SetTool) -> None:
+        tool = next((t for t in self._base.toolset.tools if tool_name(t) == edit.name), None)
+        if tool is None:
+            raise InvalidEdit(f"There is no tool {edit.name!r}.")
+        id_ = tool_id(tool)
+        if edit.enabled is False:
+            self._changes[id_] = DELETED
+        elif edit.description not in (None, tool.description):
+            self._changes[id_] = Change(Content("system", [Text(edit.description or "")]))
+        elif edit.description is not None or (edit.enabled and self._changes.get(id_) == DELETED):
+            self._changes.pop(id_, None)
+
+
+def written(role: NodeRole, text: str) -> Content:
+    if role == "compaction" or role == "unknown":
+        raise InvalidEdit(f"A node of role {role!r} cannot hold text of your own.")
+    return _with_text(Content(role, [Text("")]), text)
+
+
+def _with_text(content: Content, text: str) -> Content:
+    if not text.strip():
+        raise InvalidEdit("The text is empty. Delete the item instead.")
+    match part := bare(content.parts[0]):
+        case Result():
+            others = [inner for inner in part.content if type(inner) is not Text]
+            return Content("tool", [structs.replace(part, content=(Text(text), *others))])
+        case Call():
+            if part.kind != "custom" and not _is_arguments(text):
+                raise InvalidEdit(f"The arguments of {part.name} must be a JSON object.")
+            return Content("assistant", [structs.replace(part, arguments=text)])
+    return Content(content.role, [Text(text)])
+
+
+def _is_arguments(text: str) -> bool:
+    try:
+        check_depth(text.encode())
+    except BadField:
+        return False
+    return json_object(text) is not None
+
+
+def _label(edits: Iterable[Edit]) -> str:
+    names = [
+        f"clean up {edit.what.replace('_', ' ')}"
+        if type(edit) is Clean
+        else ("change tools" if type(edit) is SetTool else type(edit).__name__.lower())
+        for edit in edits
+    ]
+    return ", ".join(dict.fromkeys(names)).capitalize()

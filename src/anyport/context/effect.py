@@ -1,0 +1,112 @@
+"""What a transcript costs, and what an edit would change about that. All figures are estimates."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from anyport.context.content import Content
+from anyport.context.pieces import INSTRUCTIONS
+from anyport.context.plain import text_of
+from anyport.context.transcript import Entry, Transcript, edited_tool, tool_id, tool_name
+from anyport.core.request import Tool
+from anyport.core.tokens import tool_tokens
+
+
+class Difference(Struct):
+    node: str | None
+    item: str | None
+    role: str
+    type: str
+    name: str
+    before: str | None
+    after: str | None
+    tokens_before: int
+    tokens_after: int
+
+
+class Effect(Struct):
+    tokens_before: int
+    tokens_after: int
+    saved: int
+    reread: int
+    diff: list[Difference]
+
+
+class _Line(NamedTuple):
+    """A tool or an entry, in the order in which the model reads them."""
+
+    node: str | None
+    role: str
+    value: Tool | Entry
+    tokens: int
+
+    @property
+    def text(self) -> str:
+        return self.value.description if isinstance(self.value, Tool) else text_of(self.value)
+
+
+def tokens_by_category(transcript: Transcript) -> dict[str, int]:
+    tokens = dict.fromkeys(("system", "tools", "user", "assistant", "tool_output"), 0)
+    for line in _lines(transcript).values():
+        tokens[_category(line)] += line.tokens
+    return tokens | {"total": sum(tokens.values())}
+
+
+def effect_of(before: Transcript, after: Transcript) -> Effect:
+    old, new = _lines(before), _lines(after)
+    order = [tool_id(tool) for tool in after.toolset.tools]
+    order += [piece.id for node in after.nodes for piece in node.pieces]
+    diff: list[Difference] = []
+    reread = 0
+    for id_ in dict.fromkeys(order):
+        was, now = old.get(id_), new.get(id_)
+        if was and now and _is_unchanged(was.value, now.value):
+            reread += now.tokens if diff else 0
+        elif line := now or was:
+            diff.append(_difference(id_, line, was, now))
+    had, has = (sum(line.tokens for line in lines.values()) for lines in (old, new))
+    return Effect(had, has, had - has, reread, diff)
+
+
+def _lines(transcript: Transcript) -> dict[str, _Line]:
+    tools = [edited_tool(tool, transcript.changes) for tool in transcript.toolset.tools]
+    lines = {tool_id(t): _Line(None, "system", t, tool_tokens(t)) for t in tools if t}
+    for node, shown in transcript.shown:
+        lines |= {e.piece.id: _Line(node.id, node.role, e, e.content.tokens) for e in shown}
+    return lines
+
+
+def _category(line: _Line) -> str:
+    if isinstance(line.value, Tool):
+        return "tools"
+    if line.value.piece.kind == "result":
+        return "tool_output"
+    if line.role in INSTRUCTIONS:
+        return "system"
+    return "assistant" if line.role == "assistant" else "user"
+
+
+def _is_unchanged(was: Tool | Entry, now: Tool | Entry) -> bool:
+    if isinstance(was, Tool) or isinstance(now, Tool):
+        return was == now
+    return _is_equal(was.content, now.content)
+
+
+def _is_equal(one: Content, other: Content) -> bool:
+    return one is other or one.address == other.address
+
+
+def _difference(id_: str, line: _Line, was: _Line | None, now: _Line | None) -> Difference:
+    value = line.value
+    is_tool = isinstance(value, Tool)
+    return Difference(
+        node=line.node,
+        item=None if is_tool else id_,
+        role=line.role,
+        type="tool" if isinstance(value, Tool) else value.piece.kind,
+        name=tool_name(value) if isinstance(value, Tool) else value.content.name,
+        before=was.text if was else None,
+        after=now.text if now else None,
+        tokens_before=was.tokens if was else 0,
+        tokens_after=now.tokens if now else 0,
+    )

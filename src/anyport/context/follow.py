@@ -1,0 +1,200 @@
+"""Moving the cursor: what the client withdrew is popped, what is new is added, and edits hold."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec import structs
+
+from anyport.context.align import Pairs, align
+from anyport.context.content import Toolset
+from anyport.context.pieces import Node, Piece, Place, leads, split
+from anyport.context.scrub import scrubbed
+from anyport.context.transcript import Change, Compaction, Step, Transcript
+from anyport.core.items import Item
+from anyport.core.request import Request
+
+
+class Left(NamedTuple):
+    """A node, or the rest of one, that the new history does not hold."""
+
+    node: Node
+    whole: bool
+    follows_match: bool  # the client still sends the node before it
+    precedes_match: bool  # and the one after it
+
+
+Fate = Callable[[Left], Place]
+
+
+def follow(transcript: Transcript, request: Request) -> Transcript:
+    new = split(request.items, request.system)
+    compaction = transcript.compaction
+    if compaction and _is_compacted(transcript.cursor, new):
+        moved = _after_compaction(transcript, new, compaction)
+    else:
+        moved = _after_turn(transcript, new)
+    if moved.toolset.tools is not request.tools:
+        moved = structs.replace(moved, toolset=Toolset(request.tools))
+    return _reanchored(moved)
+
+
+def with_reply(transcript: Transcript, reply: Item) -> Transcript:
+    """A reply is new, whatever it repeats."""
+    ids = _Ids(transcript.last_id)
+    unsent = [
+        structs.replace(node, pieces=tuple([structs.replace(p, spots=()) for p in node.pieces]))
+        for node in split([reply])
+    ]
+    added = [Node(ids.next("n"), node.role, _named(node, {}, ids)) for node in unsent]
+    return structs.replace(transcript, nodes=(*transcript.nodes, *added), last_id=ids.last)
+
+
+def moved_to(transcript: Transcript, new: Sequence[Node], pairs: Pairs, fate: Fate) -> Transcript:
+    """`new` as the cursor, with the ids of its old selves, and with what is left in its place."""
+    ids = _Ids(transcript.last_id)
+    taken = {piece.id for piece in pairs.values()}
+    homes = {piece.id: node for node in transcript.nodes for piece in node.pieces}
+    cursor: list[Node] = []
+    heirs: dict[str, int] = {}  # by old node, where in the cursor its last piece went
+    for index, node in enumerate(new):
+        was = [homes[pairs[piece.id].id] for piece in node.pieces if piece.id in pairs]
+        id_ = was[0].id if was and was[0].id not in heirs else ids.next("n")
+        locked = any(old.locked and _lives_on(old, taken) for old in was)
+        cursor.append(Node(id_, node.role, _named(node, pairs, ids), locked=locked))
+        heirs |= {old.id: index for old in was}
+
+    behind: dict[int, list[Node]] = {}
+    touched = _touched(transcript)
+    for after, left in _left(transcript.nodes, taken, heirs, new, pairs):
+        place, node = fate(left), left.node
+        if place != "gone" or any(piece.id in touched for piece in node.pieces):
+            id_ = node.id if left.whole else ids.next("n")
+            kept = Node(id_, node.role, node.pieces, place, node.locked and place != "gone")
+            behind.setdefault(after, []).append(kept)
+    nodes = behind.get(-1, [])
+    for index, node in enumerate(cursor):
+        nodes += [node, *behind.get(index, ())]
+    return structs.replace(transcript, nodes=tuple(nodes), last_id=ids.last)
+
+
+def _after_turn(transcript: Transcript, new: list[Node]) -> Transcript:
+    pairs = align(transcript.nodes, new)
+    conflict = transcript.conflict
+
+    def fate(left: Left) -> Place:
+        nonlocal conflict
+        node = left.node
+        if node.place != "sent":
+            conflict |= transcript.shows(node) and not left.follows_match
+            return node.place
+        if _can_stand_alone(left) and (node.locked or transcript.is_written(node)):
+            conflict = True
+            return "carried" if node.locked else "held"
+        return "gone"
+
+    moved = moved_to(transcript, new, pairs, fate)
+    changes = dict(transcript.changes)
+    locked = {piece.id for node in transcript.nodes if node.locked for piece in node.pieces}
+    for piece in (piece for node in new for piece in node.pieces):
+        old = pairs.get(piece.id)
+        if old and (old.id in changes or old.id in locked) and old.content.key != piece.content.key:
+            conflict |= changes.setdefault(old.id, Change(old.content)).written
+    return structs.replace(moved, changes=changes, conflict=conflict)
+
+
+def _after_compaction(transcript: Transcript, new: list[Node], done: Compaction) -> Transcript:
+    def fate(left: Left) -> Place:
+        node = left.node
+        if node.locked and _can_stand_alone(left):
+            return "carried"
+        in_kept_tail = left.follows_match and left.precedes_match
+        if node.place == "held" and (in_kept_tail or node.id not in done.covered):
+            return "held"
+        return "gone"
+
+    moved = moved_to(transcript, new, align(transcript.nodes, new, rewritten=True), fate)
+    # Clients quote old tool output next to the summary. The user's next prompt is no quotation.
+    fresh = new_pieces(transcript, moved)
+    typed = [p for p in fresh if p.content.role == "user" and p.kind == "text"][-1:]
+    quoted = [p for p in fresh if p not in typed or p.content.text.startswith("<")]
+    changes = moved.changes | scrubbed(transcript, quoted, allowed=done.summary)
+    return structs.replace(moved, changes=changes, compaction=None, conflict=False)
+
+
+def new_pieces(before: Transcript, after: Transcript) -> list[Piece]:
+    known = {piece.id for node in before.nodes for piece in node.pieces}
+    return [piece for node in after.cursor for piece in node.pieces if piece.id not in known]
+
+
+def _is_compacted(old: Sequence[Node], new: Sequence[Node]) -> bool:
+    """A client may discard a summary, or go on for a while before it uses one."""
+    before, after = (
+        [piece.content.key for piece in leads(nodes) if piece.content.role == "assistant"]
+        for nodes in (old, new)
+    )
+    return not before or len(after) < len(before) or after[0] != before[0]
+
+
+def _can_stand_alone(left: Left) -> bool:
+    return left.whole or left.node.role != "assistant"
+
+
+def _lives_on(node: Node, taken: set[str]) -> bool:
+    """If not, its lock stays with the part that the client withdrew."""
+    return node.role == "assistant" or all(piece.id in taken for piece in node.pieces)
+
+
+def _left(
+    old: Sequence[Node], taken: set[str], heirs: dict[str, int], new: Sequence[Node], pairs: Pairs
+) -> Iterable[tuple[int, Left]]:
+    """Each with the index of the new node that it comes after."""
+    lost = [node.id not in heirs for node in old if node.place == "sent"]
+    after, passed = -1, 0
+    for node in old:
+        rest = tuple([piece for piece in node.pieces if piece.id not in taken])
+        if node.id in heirs:
+            heir = heirs[node.id]
+            # A message that now ends in other words is the newer one, so it stays behind.
+            retyped = rest and node.role == "user" and new[heir].pieces[-1].id not in pairs
+            after = max(after, heir - 1 if retyped else heir)
+        passed += node.place == "sent"
+        if rest:
+            follows = passed == 0 or not lost[passed - 1]
+            precedes = passed == len(lost) or not lost[passed]
+            whole = len(rest) == len(node.pieces)
+            yield after, Left(structs.replace(node, pieces=rest), whole, follows, precedes)
+
+
+def _touched(transcript: Transcript) -> set[str]:
+    steps = (*transcript.done, *transcript.undone)
+    return {*transcript.changes, *(id_ for step in steps for id_ in step.after)}
+
+
+def _reanchored(transcript: Transcript) -> Transcript:
+    """An edit whose place in the cursor is gone counts as made at the new end of it."""
+    sent = {piece.id for node in transcript.cursor for piece in node.pieces}
+    tip = transcript.tip
+
+    def moved(step: Step) -> Step:
+        return step if step.anchor in sent else structs.replace(step, anchor=tip)
+
+    return structs.replace(transcript, done=tuple(map(moved, transcript.done)))
+
+
+class _Ids:
+    def __init__(self, last: int) -> None:
+        self.last = last
+
+    def next(self, prefix: str) -> str:
+        self.last += 1
+        return f"{prefix}{self.last}"
+
+
+def _named(node: Node, pairs: Pairs, ids: _Ids) -> tuple[Piece, ...]:
+    names = {p.id: pairs[p.id].id if p.id in pairs else ids.next("i") for p in node.pieces}
+    return tuple(
+        [
+            Piece(names[p.id], p.kind, p.content, p.spots, names.get(p.owner, ""))
+            for p in node.pieces
+        ]
+    )

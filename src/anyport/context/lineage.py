@@ -1,0 +1,84 @@
+"""Whether a history descends from a transcript, where no id says so."""
+
+from collections.abc import Collection, Sequence
+
+from msgspec import structs
+
+from anyport.context.align import align, is_alike, is_same
+from anyport.context.pieces import INSTRUCTIONS, Node, Piece, leads
+from anyport.context.transcript import Transcript, patched
+
+_PROOF_PER_DOUBT = 3  # equal nodes that make up for one piece which is quite different
+
+
+class Lineage:
+    """How far a history follows a transcript's cursor, early changes allowed for."""
+
+    def __init__(self, transcript: Transcript, history: Sequence[Node], relayed: Collection[bytes]):
+        self._transcript = transcript
+        self._relayed = relayed
+        self._reached: dict[str, Piece] = {}
+        self._adds_nothing = False
+        pairs = align(transcript.nodes, history)
+        needed = min(2, sum(node.role not in INSTRUCTIONS for node in transcript.cursor))
+        equal: set[str] = set()
+        doubts = 0
+        for node in history:
+            for piece in leads([node]):
+                old = pairs.get(piece.id)
+                self._adds_nothing = old is not None
+                if not old or not is_same(piece, old):
+                    doubts += not (old and is_alike(piece, old))
+                elif node.role not in INSTRUCTIONS:
+                    equal.add(node.id)
+                    if len(equal) >= needed and len(equal) > _PROOF_PER_DOUBT * doubts:
+                        self._reached[old.id] = old
+
+    @property
+    def holds_our_reply(self) -> bool:
+        return any(piece.content.key in self._relayed for piece in self._reached.values())
+
+    @property
+    def continues(self) -> bool:
+        """It goes on from the cursor, or asks again for the reply at the end of it."""
+        if self._transcript.tip in self._reached:
+            return True
+        said = [node for node in self._transcript.cursor if node.role not in INSTRUCTIONS]
+        if len(said) < 2 or said[-1].role != "assistant" or not self._adds_nothing:
+            return False
+        return leads(said[-2:-1])[-1].id in self._reached and self.holds_our_reply
+
+    def fork(self, *, all_edits: bool) -> Transcript | None:
+        """The transcript up to where the history leaves it, if any edit applies to that."""
+        transcript = self._transcript
+        anchored = [at for at, step in enumerate(transcript.done) if step.anchor in self._reached]
+        if all_edits and self.holds_our_reply:
+            steps = len(transcript.done)
+        elif anchored:
+            steps = anchored[-1] + 1
+        else:
+            return None
+        changes = transcript.changes
+        for step in reversed(transcript.done[steps:]):
+            changes = patched(changes, step.before)
+        done = transcript.done[:steps]
+        return structs.replace(
+            transcript, nodes=self._shared(), changes=changes, done=done, undone=(), conflict=False
+        )
+
+    def _shared(self) -> tuple[Node, ...]:
+        """What lies beyond the fork is gone, but its edits hold if it is sent after all."""
+        nodes = self._transcript.nodes
+        last = max(at for at, n in enumerate(nodes) if any(p.id in self._reached for p in n.pieces))
+        beyond = (at for at in range(last + 1, len(nodes)) if nodes[at].place == "sent")
+        end = next(beyond, len(nodes))
+        gone = [structs.replace(node, place="gone", locked=False) for node in nodes[end:]]
+        return (*nodes[:end], *gone)
+
+
+def overlap(transcript: Transcript, history: Sequence[Node]) -> int:
+    """How many pieces of a side call are the transcript's; none unless that is most of them."""
+    pairs = align(transcript.nodes, history, rewritten=True)
+    said = leads(node for node in history if node.role not in INSTRUCTIONS)
+    equal = sum(is_same(piece, pairs.get(piece.id)) for piece in said)
+    return equal if 2 * equal > len(said) else 0

@@ -1,0 +1,149 @@
+"""A history as nodes, and a node as the pieces that can be edited one by one.
+
+Clients merge and split messages at will, so identity belongs to pieces, not to items. The text of
+an assistant turn is one piece however it is split, and so are its reasoning and its opaque parts.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from anyport.context.content import Content
+from anyport.core.items import Item
+from anyport.core.parts import Call, Media, Opaque, Reasoning, Result, Text
+
+Kind = Literal["reasoning", "opaque", "text", "media", "call", "result"]
+NodeRole = Literal["system", "developer", "user", "assistant", "compaction", "unknown"]
+Spot = tuple[int, int]  # the index of an item, and of a part within it
+
+# `sent`: the client sends it. `held`: it does not, but the node shows while it holds the user's own
+# words. `carried`: it was locked when the client let go of it. `gone`: it does not show, and is
+# remembered so that its edits hold if the client sends it again.
+Place = Literal["sent", "held", "carried", "gone"]
+
+TOP_LEVEL = -1  # the item index of the system text beside the history
+INSTRUCTIONS = ("system", "developer")
+
+_KINDS: dict[type, Kind] = {
+    Reasoning: "reasoning",
+    Opaque: "opaque",
+    Text: "text",
+    Media: "media",
+    Call: "call",
+    Result: "result",
+}
+_TURN_ORDER = {kind: rank for rank, kind in enumerate(_KINDS.values())}
+
+
+class Piece(Struct, frozen=True, array_like=True):
+    id: str
+    kind: Kind
+    content: Content  # as the client sent it; without parts if the user inserted the piece
+    spots: tuple[Spot, ...] = ()
+    owner: str = ""  # a result's call, or the last other piece of a reasoning's turn
+
+    @property
+    def call_id(self) -> str:
+        part = self.content.parts[0]
+        return part.id if type(part) is Call else ""
+
+
+class Node(Struct, frozen=True, array_like=True):
+    id: str
+    role: NodeRole
+    pieces: tuple[Piece, ...]
+    place: Place = "sent"
+    locked: bool = False
+
+
+def split(items: Sequence[Item], system: tuple[Text, ...] = ()) -> list[Node]:
+    """The nodes of a history. Their ids are provisional: `follow` gives the lasting ones."""
+    groups: list[tuple[NodeRole, list[Piece]]] = []
+    if system:
+        groups.append(("system", _pieces(Item("system", system), TOP_LEVEL)))
+    waiting = _Waiting()
+    for role, run in groupby(enumerate(items), lambda pair: pair[1].role):
+        if role == "assistant":
+            turn = _turn([piece for index, item in run for piece in _pieces(item, index)])
+            waiting.start(turn)
+            groups.append((role, turn))
+        elif role == "tool":
+            results = [piece for index, item in run for piece in _pieces(item, index)]
+            groups += [("assistant", [orphan]) for orphan in results if not waiting.take(orphan)]
+        else:
+            groups += [(_node_role(item), _pieces(item, index)) for index, item in run]
+    return [Node(pieces[0].id, role, tuple(pieces)) for role, pieces in groups if pieces]
+
+
+def leads(nodes: Iterable[Node]) -> list[Piece]:
+    """The pieces that are known by their own content, not through an owner."""
+    return [p for node in nodes for p in node.pieces if not p.owner and p.content.parts]
+
+
+def _pieces(item: Item, index: int) -> list[Piece]:
+    # Decoders reuse items, so contents that stay with their item are hashed once, not every turn.
+    cached = vars(item)
+    if "contents" not in cached:
+        cached["contents"] = [Content(item.role, (part,)) for part in item.parts]
+    return [
+        Piece(f"{index}.{at}", _KINDS[type(content.parts[0])], content, ((index, at),))
+        for at, content in enumerate(cached["contents"])
+    ]
+
+
+def _turn(pieces: list[Piece]) -> list[Piece]:
+    if len(pieces) < 2:
+        return pieces
+    turn: list[Piece] = []
+    pieces.sort(key=lambda piece: _TURN_ORDER[piece.kind])
+    for kind, run in groupby(pieces, lambda piece: piece.kind):
+        alike = list(run)
+        if len(alike) > 1 and kind not in ("call", "media"):
+            content = Content("assistant", [piece.content.parts[0] for piece in alike])
+            alike = [Piece(alike[0].id, kind, content, tuple([p.spots[0] for p in alike]))]
+        turn += alike
+    if turn[0].kind == "reasoning" and len(turn) > 1:
+        turn[0] = structs.replace(turn[0], owner=turn[-1].id)
+    return turn
+
+
+def _node_role(item: Item) -> NodeRole:
+    if item.role in ("system", "developer", "user"):
+        return item.role
+    summarises = any(type(part) is Opaque and "compaction" in part.type for part in item.parts)
+    return "compaction" if summarises else "unknown"
+
+
+class _Waiting:
+    """Calls without a result yet. A result finds its call by id, else by name, else in order."""
+
+    def __init__(self) -> None:
+        self._by_id: dict[str, list[tuple[Piece, list[Piece]]]] = {}
+        self._latest: dict[str, Piece] = {}
+        self._turn: list[Piece] = []
+
+    def start(self, turn: list[Piece]) -> None:
+        self._turn = turn
+        self._latest = {piece.id: piece for piece in turn if piece.kind == "call"}
+        for call in reversed(self._latest.values()):
+            if call.call_id:
+                self._by_id.setdefault(call.call_id, []).append((call, turn))
+
+    def take(self, piece: Piece) -> bool:
+        """Add a result to the turn of its call, if it has one."""
+        result = piece.content.parts[0]
+        assert type(result) is Result
+        if same_id := self._by_id.get(result.call_id):
+            call, turn = same_id.pop()
+        elif self._latest:
+            calls = self._latest.values()
+            named = (call for call in calls if not result.name or call.content.name == result.name)
+            call, turn = next(named, next(iter(calls))), self._turn
+            self._by_id.pop(call.call_id, None)
+        else:
+            return False
+        self._latest.pop(call.id, None)
+        turn.append(Piece(piece.id, "result", piece.content, piece.spots, call.id))
+        return True

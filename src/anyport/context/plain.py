@@ -1,0 +1,57 @@
+"""A transcript as plain text, for a model or a person to read."""
+
+from collections.abc import Iterable
+
+from anyport.context.pieces import INSTRUCTIONS
+from anyport.context.transcript import Entry, Transcript
+from anyport.core.items import Item
+from anyport.core.parts import Text
+
+_TITLE_CHARS = 80
+_CLIENT_PROSE = ("<", "# AGENTS.md")  # what clients put into user messages by themselves
+
+
+def cut(text: str, keep: int) -> str:
+    """`keep` characters from both ends, if that is shorter."""
+    marker = f"\n[... {len(text) - keep} characters removed ...]\n"
+    if len(text) <= keep + len(marker):
+        return text
+    return text[: keep - keep // 2] + marker + text[len(text) - keep // 2 :]
+
+
+def label(entry: Entry) -> str:
+    """Such as `user`, `call bash` or `result`."""
+    kind = entry.piece.kind
+    return entry.content.role if kind == "text" else f"{kind} {entry.content.name}".strip()
+
+
+def text_of(entry: Entry) -> str:
+    files = [f"[{file.media_type}]" for file in entry.content.media]
+    return "\n".join(filter(None, [entry.content.text, *files]))
+
+
+def flattened(transcript: Transcript, result_chars: int) -> str:
+    """What was said and done, without instructions and reasoning."""
+    lines = [
+        f"[{label(entry)}]: {_within(entry, result_chars)}\n\n"
+        for node, shown in transcript.shown
+        if node.role not in INSTRUCTIONS or node.place != "sent"
+        for entry in shown
+        if entry.piece.kind not in ("reasoning", "opaque")
+    ]
+    return "".join(lines)
+
+
+def title_of(items: Iterable[Item]) -> str:
+    """The first thing that the user typed."""
+    for item in items:
+        for part in item.parts if item.role == "user" else ():
+            words = part.text[: 4 * _TITLE_CHARS].split() if type(part) is Text else None
+            if words and not (title := " ".join(words)).startswith(_CLIENT_PROSE):
+                return title[:_TITLE_CHARS]
+    return ""
+
+
+def _within(entry: Entry, result_chars: int) -> str:
+    text = text_of(entry)
+    return cut(text, result_chars) if entry.piece.kind == "result" else text

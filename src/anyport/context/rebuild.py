@@ -1,0 +1,151 @@
+"""The request that the model gets: the client's own, except where the transcript differs."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from msgspec import structs
+
+from anyport.context.content import bare
+from anyport.context.pieces import TOP_LEVEL, Node, Spot
+from anyport.context.transcript import (
+    REMOVED,
+    Change,
+    Changes,
+    Entry,
+    Transcript,
+    edited_tool,
+    entries,
+)
+from anyport.core.items import Item
+from anyport.core.parts import Call, Opaque, Part, Reasoning, Result, Text
+from anyport.core.request import Request, Tool
+from anyport.core.source import revise
+
+_OPENING = Item.of_text("user", REMOVED)
+_CLOSING = Item.of_text("user", "Continue.")
+
+
+def rebuild(request: Request, transcript: Transcript) -> Request:
+    """The cursor must be at `request`. What no edit touches stays the same object."""
+    patches: dict[int, dict[int, Part | None]] = {}
+    orphaned: set[int] = set()  # the items of turns that have lost reasoning
+    added: dict[int, list[Item]] = {}
+    reach = TOP_LEVEL
+    for node in transcript.nodes:
+        if node.place == "sent":
+            indexes = [index for piece in node.pieces for index, _ in piece.spots]
+            reach = max(reach, *indexes)
+            if any(piece.id in transcript.changes for piece in node.pieces):
+                for (index, at), part, was in _differences(node, transcript.changes):
+                    patches.setdefault(index, {})[at] = part
+                    orphaned.update(indexes if type(was) is Reasoning else ())
+        elif transcript.shows(node):
+            added.setdefault(reach, []).extend(_as_items(entries(node, transcript.changes)))
+
+    if any(added.values()) or patches:
+        items = added.get(TOP_LEVEL, [])
+        for index, item in enumerate(request.items):
+            if index in patches or index in orphaned:
+                items += _revised(item, patches.get(index, {}), index in orphaned)
+            else:
+                items.append(item)
+            items += added.get(index, ())
+        system = _patched(request.system, patches.get(TOP_LEVEL, {}))
+        request = structs.replace(request, items=_framed(items, request.items), system=system)
+    return _with_tools(request, transcript.changes)
+
+
+def _differences(node: Node, changes: Changes) -> Iterator[tuple[Spot, Part | None, Part]]:
+    """Where the node differs from what was sent: the place, the new part and the old one."""
+    shown = {entry.piece.id: entry.content.parts for entry in entries(node, changes)}
+    sent: dict[Spot, Part] = {}
+    now: dict[Spot, Part] = {}
+    for piece in node.pieces:
+        sent |= zip(piece.spots, piece.content.parts, strict=True)
+        now |= zip(piece.spots, shown.get(piece.id, ()), strict=False)
+    _keep_turn_whole(sent, now)
+    for spot, part in sent.items():
+        if now.get(spot) is not part:
+            yield spot, now.get(spot), part
+
+
+def _keep_turn_whole(sent: dict[Spot, Part], now: dict[Spot, Part]) -> None:
+    """Reasoning must lead to something, and a turn's signature must be on its first call."""
+    said = [spot for spot in sorted(now) if type(now[spot]) is not Result]
+    while said and type(now[said[-1]]) is Reasoning:
+        del now[said.pop()]
+    seal = next((part.seal for part in sent.values() if type(part) is Call), None)
+    first = next((spot for spot in said if type(now[spot]) is Call), None)
+    if seal and first and not now[first].seal:
+        now[first] = revise(now[first], seal=seal)
+
+
+def _patched(parts: Sequence[Part], patch: dict[int, Part | None]) -> tuple[Part, ...]:
+    return tuple([new for at, part in enumerate(parts) if (new := patch.get(at, part))])
+
+
+def _revised(item: Item, patch: dict[int, Part | None], orphaned: bool) -> list[Item]:
+    parts = _patched(item.parts, patch)
+    if not parts:
+        return []
+    if orphaned and item.role == "assistant":
+        # A backend refuses the ids of its own output without the reasoning that led to it.
+        return [Item("assistant", tuple([_anonymous(part) for part in parts]))]
+    return [revise(item, parts=parts) if patch else item]
+
+
+def _anonymous(part: Part) -> Part:
+    return structs.replace(part, source=None) if type(part) in (Text, Call) else part
+
+
+def _as_items(shown: list[Entry]) -> list[Item]:
+    """The items of a node that the client does not send."""
+    said = [bare(part) for e in shown if e.piece.kind != "result" for part in e.content.parts]
+    results = {e.piece.owner: e.content.parts[0] for e in shown if e.piece.kind == "result"}
+    # In the order of their calls, since they may have no ids.
+    order = [entry.piece.id for entry in shown if entry.piece.kind == "call"] or list(results)
+    items = [Item(shown[0].content.role, tuple(said))] if said else []
+    return items + [Item("tool", (bare(results[call]),)) for call in order]
+
+
+def _framed(items: list[Item], sent: Sequence[Item]) -> tuple[Item, ...]:
+    """Strict backends want the user to speak first, and the model not to speak last."""
+    spoken, was = _spoken(items), _spoken(sent)
+    if not was:
+        return tuple(items or [_CLOSING])
+    if not spoken or (items[spoken[-1]].role == "assistant" != sent[was[-1]].role):
+        items.append(_CLOSING)
+    if spoken and items[spoken[0]].role != "user" == sent[was[0]].role:
+        items.insert(spoken[0], _OPENING)
+    return tuple(items)
+
+
+def _spoken(items: Sequence[Item]) -> list[int]:
+    return [at for at, item in enumerate(items) if item.role in ("user", "assistant", "tool")]
+
+
+def _with_tools(request: Request, changes: Changes) -> Request:
+    edits = tuple([edit for edit in changes.items() if edit[0].startswith("tool:")])
+    if not edits or not request.tools:
+        return request
+    tools, options = _edited_tools(request.tools, edits), request.options
+    choice = options.tool_choice
+    if choice and not any(choice.mode != "named" or tool.name == choice.name for tool in tools):
+        options = structs.replace(options, tool_choice=None)
+    items, unchanged = request.items, set(tools)
+    if any(tool.inline and tool not in unchanged for tool in request.tools):
+        # Without the item that declares them, the others are listed with the request's own tools.
+        items = tuple([item for item in items if not _declares_tools(item)])
+    return structs.replace(request, items=items, tools=tools, options=options)
+
+
+def _declares_tools(item: Item) -> bool:
+    return any(type(part) is Opaque and part.type == "additional_tools" for part in item.parts)
+
+
+@lru_cache(8)  # later stages work once for each tuple of tools, which they know by identity
+def _edited_tools(
+    tools: tuple[Tool, ...], edits: tuple[tuple[str, Change], ...]
+) -> tuple[Tool, ...]:
+    changes = dict(edits)
+    return tuple([edited for tool in tools if (edited := edited_tool(tool, changes))])

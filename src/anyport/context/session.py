@@ -1,0 +1,201 @@
+"""One conversation, as the proxy holds it from turn to turn."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, structs
+
+from anyport.context.follow import follow, with_reply
+from anyport.context.pieces import leads, split
+from anyport.context.plain import title_of
+from anyport.context.transcript import Compaction, Transcript
+from anyport.core.events import Usage
+from anyport.core.items import Item
+from anyport.core.reply import Reply
+from anyport.core.request import Request
+from anyport.core.turn import Turn
+
+Status = Literal["mirror", "running", "compacting", "error"]
+
+MAX_REPLIES = 1000
+
+
+class Relayed(Struct, frozen=True, array_like=True, gc=False):
+    """One reply that went to the client."""
+
+    turn: int
+    time: float
+    kind: str
+    usage: Usage | None
+    id: str  # the backend's, by which a later request may continue it
+    key: bytes  # of its last piece
+
+
+class Facts(Struct, kw_only=True):
+    """What is known about a conversation besides its transcript."""
+
+    id: str
+    named: bool = True  # by its client; if not, it is known by its history
+    client: str = ""
+    dialect: str = ""
+    kind: str = "main"
+    asked_model: str = ""
+    model: str = ""
+    window: int | None = None
+    title: str = ""
+    version: int = 0
+    updated: float = 0
+    input_tokens: int | None = None
+    total_input: int | None = None
+    total_output: int | None = None
+    edited: bool = False
+    conflict: bool = False
+
+
+class Saved(NamedTuple):
+    revision: str
+    facts: Facts
+    transcript: Transcript
+    replies: list[Relayed]
+
+
+class Mark:
+    """A flag that lapses, so that whoever fails to clear it blocks nothing for good."""
+
+    def __init__(self) -> None:
+        self._until = 0.0
+        self._cleared: asyncio.Event | None = None
+
+    def __bool__(self) -> bool:
+        return time.monotonic() < self._until
+
+    def set(self, seconds: float) -> None:
+        self._until = time.monotonic() + seconds
+
+    def clear(self) -> None:
+        self._until = 0
+        if self._cleared:
+            self._cleared.set()
+            self._cleared = None
+
+    async def wait(self) -> None:
+        """Until it is cleared or due to lapse. Setting it anew does not lengthen the wait."""
+        self._cleared = cleared = self._cleared or asyncio.Event()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._until - time.monotonic()):
+                await cleared.wait()
+
+
+class Session:
+    """Turns only leave their request and reply here. The transcript catches up when it is read."""
+
+    def __init__(self, facts: Facts, transcript: Transcript | None = None) -> None:
+        self.facts = facts
+        self.revision = ""  # of its row in the store, if it has one
+        self.replies: list[Relayed] = []
+        self.size = 0  # of its latest request, in bytes
+        self.turn: Turn | None = None  # the request under way
+        self.error: str | None = None
+        self.main_turn = Mark()
+        self.context_run = Mark()
+        self.forgotten = False
+        self.history: tuple[Item, ...] = ()  # the cursor, as far as this process has seen it
+        self._transcript = transcript or Transcript()
+        self._unfollowed: Request | None = None
+        self._unadded: Item | None = None
+        self._running: Request | None = None
+
+    @property
+    def id(self) -> str:
+        return self.facts.id
+
+    @property
+    def status(self) -> Status:
+        if self.turn:
+            return "compacting" if self.turn.kind == "compaction" else "running"
+        return "mirror" if self.error is None else "error"
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.history and not self._transcript.nodes
+
+    @property
+    def transcript(self) -> Transcript:
+        if self._unfollowed:
+            self._transcript = follow(self._transcript, self._unfollowed)
+            self.facts.conflict = self._transcript.conflict
+        if self._unadded:
+            self._transcript = with_reply(self._transcript, self._unadded)
+        self._unfollowed = self._unadded = None
+        return self._transcript
+
+    def adopt(self, saved: Saved) -> None:
+        """Take over what was just stored, by this process or by another."""
+        self.revision, self.facts, self._transcript, self.replies = saved
+        self._unfollowed, self._unadded = self._running, None
+
+    def with_edit(self, transcript: Transcript, *, new_version: bool) -> Saved:
+        """The session as it would be. It is not, until that has been stored and adopted."""
+        said = [e.content for node, shown in transcript.shown if node.role == "user" for e in shown]
+        facts = structs.replace(
+            self.facts,
+            title=title_of(Item("user", content.parts) for content in said),
+            version=self.facts.version + new_version,
+            updated=time.time(),
+            edited=transcript.edited,
+            conflict=transcript.conflict,
+        )
+        return Saved(self.revision, facts, transcript, self.replies)
+
+    def receive(self, turn: Turn, request: Request) -> None:
+        facts = self.facts
+        facts.client, facts.dialect, facts.asked_model = turn.client, request.dialect, request.model
+        facts.kind = turn.kind
+        facts.model = facts.model or request.model
+        if not facts.title and not facts.edited:
+            facts.title = title_of(request.items)
+        facts.version += 1
+        facts.updated = time.time()
+        self.size = len(turn.received)
+        self.history = request.items
+        self._unfollowed = self._running = request
+        self._unadded = None
+
+    def start(self, turn: Turn) -> None:
+        self.turn, self.error = turn, None
+        turn.session = self.id
+
+    def finish(self, turn: Turn, reply: Reply | None) -> None:
+        """Of overlapping turns, only the latest moves the cursor."""
+        item = reply.as_item() if reply else None
+        if reply and item:
+            self._record(turn, reply, item)
+        if turn is not self.turn:
+            return
+        self.turn = self._running = None
+        self.facts.updated = time.time()
+        if item is None:
+            self.error = turn.error.message if turn.error else None
+        elif turn.kind == "compaction":
+            held = frozenset(node.id for node in self.transcript.nodes if node.place == "held")
+            done = Compaction(item.text.strip(), held)
+            self._transcript = structs.replace(self.transcript, compaction=done)
+        elif item.parts:
+            self._unadded = item
+            self.history = (*self.history, item)
+            self.facts.version += 1
+
+    def _record(self, turn: Turn, reply: Reply, item: Item) -> None:
+        facts, usage, pieces = self.facts, turn.usage, leads(split([item]))
+        key = pieces[-1].content.key if pieces else b""
+        self.replies.append(Relayed(turn.id, time.time(), turn.kind, usage, reply.start.id, key))
+        del self.replies[:-MAX_REPLIES]
+        if usage:
+            facts.total_input = (facts.total_input or 0) + usage.input
+            facts.total_output = (facts.total_output or 0) + usage.output
+        if turn.kind != "compaction":
+            facts.input_tokens = usage.input if usage else None
+            facts.model = reply.start.model or facts.model
+            facts.window = turn.attempt.window if turn.attempts else facts.window

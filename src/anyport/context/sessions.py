@@ -1,0 +1,117 @@
+"""All conversations: in bounded memory, and on disk once they are edited."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from anyport.context.session import Facts, Saved, Session
+from anyport.context.store import Overtaken, StorageError, Store
+from anyport.context.transcript import Transcript
+from anyport.core.bounded import Bounded
+from anyport.core.errors import ProxyError
+from anyport.dialects.decoding import forget_decoded
+
+MAX_BYTES = 24 << 20  # counted by each conversation's latest request
+MAX_SESSIONS = 200
+_LEAST_SIZE = MAX_BYTES // MAX_SESSIONS
+_MOST_SIZE = MAX_BYTES // 2  # one huge conversation is still held, and leaves room for others
+
+
+class Sessions:
+    def __init__(self, path: Path, keep_all: bool) -> None:
+        self.store = Store(path)
+        self.watchers: list[Callable[[Session], None]] = []  # called on every change: be quick
+        self._keep_all = keep_all
+        self._live: Bounded[str, Session] = Bounded(MAX_BYTES)
+
+    def get(self, id_: str) -> Session | None:
+        """As it is now, whatever another process has done to it."""
+        session = self._live.get(id_)
+        try:
+            revision = self.store.revision(id_)
+        except StorageError:
+            if session is None:
+                raise
+            return session
+        if revision == (session.revision if session else ""):
+            return session
+        saved = self.store.load(id_) if revision else None
+        if saved is None:
+            if session:
+                self._drop(session)
+            return None
+        if session is None:
+            session = Session(saved.facts)
+        else:  # no version may stand for two transcripts
+            saved.facts.version = max(saved.facts.version, session.facts.version + 1)
+        session.adopt(saved)
+        session.size = 4 * sum(p.content.tokens for n in saved.transcript.nodes for p in n.pieces)
+        self.hold(session)
+        return session
+
+    def require(self, id_: str) -> Session:
+        session = self.get(id_)
+        if session is None:
+            raise _unknown()
+        return session
+
+    def live(self) -> list[Session]:
+        """Those in memory, the most recently used first."""
+        return self._live.values()[::-1]
+
+    def listed(self) -> list[Session]:
+        """All of them, latest first. One that is only on disk comes without its transcript."""
+        sessions = {session.id: session for session in self.live() if not session.revision}
+        held = {session.id: session for session in self.live()}
+        for facts in self.store.all_facts():
+            session = held.get(facts.id)
+            if session is None or session.facts.updated < facts.updated:
+                session = Session(facts)
+                session.revision = "unread"
+            sessions[facts.id] = session
+        return sorted(sessions.values(), key=lambda session: -session.facts.updated)
+
+    def blank(self, id_: str) -> Session:
+        """For a conversation that a client has announced, but not yet begun."""
+        return self.get(id_) or Session(Facts(id=id_))
+
+    def hold(self, session: Session) -> None:
+        """Keep it in memory, and tell the watchers that it has changed."""
+        if not session.forgotten:
+            self._live.put(session.id, session, min(max(session.size, _LEAST_SIZE), _MOST_SIZE))
+        for watcher in self.watchers:
+            watcher(session)
+
+    def commit(self, session: Session, transcript: Transcript, *, new_version: bool = True) -> None:
+        """Make an edit. It is on disk when this returns, and has not happened if this raises."""
+        if transcript is not session.transcript:
+            edited = session.with_edit(transcript, new_version=new_version)
+            session.adopt(self.store.save(edited, durable=True))
+            self.hold(session)
+
+    def save_turn(self, session: Session) -> None:
+        if (session.revision or session.facts.edited or self._keep_all) and not session.forgotten:
+            transcript = session.transcript
+            saved = Saved(session.revision, session.facts, transcript, session.replies)
+            try:
+                session.revision = self.store.save(saved, durable=False).revision
+            except Overtaken:
+                self.get(session.id)  # the next request will bring the other's copy up to date
+
+    def forget(self, id_: str) -> None:
+        """It is not loaded first, so a damaged one can be forgotten too."""
+        session = self._live.get(id_)
+        if session is None and not self.store.revision(id_):
+            raise _unknown()
+        self.store.delete(id_)
+        self._drop(session or Session(Facts(id=id_)))
+        forget_decoded()
+
+    def _drop(self, session: Session) -> None:
+        self._live.pop(session.id)
+        session.forgotten = True
+        session.context_run.clear()
+        self.hold(session)
+
+
+def _unknown() -> ProxyError:
+    return ProxyError(404, "no_such_session", "There is no such conversation.")

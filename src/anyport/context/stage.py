@@ -1,0 +1,129 @@
+"""The pipeline's context stage."""
+
+from collections.abc import Callable
+
+from msgspec import structs
+
+from anyport.context import command
+from anyport.context.aside import edit_aside, edit_compaction
+from anyport.context.finder import Finder
+from anyport.context.rebuild import rebuild
+from anyport.context.session import Session
+from anyport.context.sessions import Sessions
+from anyport.context.store import StorageError
+from anyport.context.transcript import Transcript
+from anyport.core.errors import ProxyError
+from anyport.core.reply import Reply
+from anyport.core.request import Request
+from anyport.core.turn import Turn
+from anyport.settings import Settings, state_dir
+
+DATABASE = "conversations.db"
+
+
+class Context:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.folder = state_dir()
+        self.sessions = Sessions(self.folder / DATABASE, settings.keep_history)
+        self.show: Callable[[str], bool] = lambda _: False  # opens a session's page, if it can
+        self._finder = Finder(self.sessions)
+        self._under_way: dict[int, Session] = {}
+
+    async def begin(self, turn: Turn, request: Request) -> Request | str:
+        """What the model is to read, or the answer itself. Call `end` however the turn ends."""
+        if turn.kind == "curator":
+            return request
+        request, asks = command.without_commands(request) if turn.client else (request, False)
+        if turn.kind in ("title", "side"):
+            return self._aside(turn, turn.request if asks else request)
+        session = self._find(turn, request)
+        if session and session.context_run and not asks:
+            turn.notes.add("context_waited", "The request waited for the context model.")
+            await session.context_run.wait()
+            session = self._find(turn, request)
+        edits = _edits_for(request, session)
+        if session is None or turn.kind == "compaction":
+            edited = edit_compaction(request, edits, self.settings.compaction_prompt)
+        else:
+            session.receive(turn, _in_full(request, session))
+            edited = rebuild(request, session.transcript) if edits else request
+        if session:
+            self._start(session, turn)
+        if session and asks:
+            self.end(turn, None)
+            turn.notes.add("answered_locally", "`ctx` opens the workbench and reaches no model.")
+            return command.answer(self.show(session.id))
+        return _noted(turn, request, edited, session)
+
+    def end(self, turn: Turn, reply: Reply | None) -> None:
+        """`reply` is None if the turn failed. Only the first call for a turn counts."""
+        session = self._under_way.pop(turn.id, None)
+        if session is None:
+            return
+        session.finish(turn, reply)
+        self._finder.remember(session, turn)
+        self._renew_main_turn(session)
+        try:
+            self.sessions.save_turn(session)
+        except StorageError as error:
+            turn.notes.add("context_not_saved", error.message)
+        self.sessions.hold(session)
+
+    def peek(self, turn: Turn, request: Request) -> Request:
+        """What the model would read, for counting its tokens. Changes nothing."""
+        request, asks = command.without_commands(request) if turn.client else (request, False)
+        edits = _edits_for(request, self._finder.of_turn(turn, request))
+        request = turn.request if asks else request
+        return edit_aside(request, edits) if edits else request
+
+    def close(self) -> None:
+        self.sessions.store.close()
+
+    def _find(self, turn: Turn, request: Request) -> Session | None:
+        find = self._finder.of_aside if turn.kind == "compaction" else self._finder.of_turn
+        return find(turn, request)
+
+    def _aside(self, turn: Turn, request: Request) -> Request:
+        session = self._finder.of_aside(turn, request)
+        turn.session = session.id if session else ""
+        edits = _edits_for(request, session)
+        return _noted(turn, request, edit_aside(request, edits), session) if edits else request
+
+    def _start(self, session: Session, turn: Turn) -> None:
+        session.start(turn)
+        self._under_way[turn.id] = session
+        self._renew_main_turn(session)
+        self.sessions.hold(session)
+
+    def _renew_main_turn(self, session: Session) -> None:
+        if session.main_turn:
+            session.main_turn.set(self.settings.context_wait_secs)
+
+
+def _edits_for(request: Request, session: Session | None) -> Transcript | None:
+    if session is None or not session.facts.edited:
+        return None
+    if request.continues and session.transcript.changes:
+        raise ProxyError(
+            400,
+            "edited_conversation",
+            "This conversation has been edited, but `previous_response_id` would have the backend "
+            "use its own copy. Send the whole history, or undo the edits.",
+        )
+    return None if request.continues else session.transcript
+
+
+def _in_full(request: Request, session: Session) -> Request:
+    """With the history that the backend holds for it, as far as we have seen that."""
+    if not request.continues:
+        return request
+    return structs.replace(request, items=(*session.history, *request.items))
+
+
+def _noted(turn: Turn, sent: Request, edited: Request, session: Session | None) -> Request:
+    if edited is not sent:
+        turn.notes.add("context_edited", "Your edits were applied to the request.")
+    if session and session.facts.conflict:
+        turn.notes.add("context_conflict", "The client changed something that you had rewritten.")
+    return edited

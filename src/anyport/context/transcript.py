@@ -1,0 +1,204 @@
+"""One conversation's cursor and edits, as an immutable value."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec import Struct, structs
+
+from anyport.context.content import Content, Toolset
+from anyport.context.pieces import INSTRUCTIONS, Node, Piece, leads
+from anyport.core.errors import ProxyError
+from anyport.core.parts import Call, Result, Text
+from anyport.core.request import Tool
+from anyport.core.source import revise
+
+REMOVED = "[removed by the user]"
+
+
+class InvalidEdit(ProxyError):
+    def __init__(self, message: str) -> None:
+        super().__init__(400, "invalid_edit", message)
+
+
+class Change(Struct, frozen=True, array_like=True):
+    """What stands in for a piece or for a tool's description. None removes it."""
+
+    content: Content | None
+    written: bool = False  # the user's own words, which outlast the piece that they replace
+
+
+DELETED = Change(None)
+Changes = Mapping[str, Change]  # by the id of a piece, or by `tool_id`
+
+
+class Step(Struct, frozen=True):
+    """One edit, as it is undone and redone."""
+
+    label: str
+    anchor: str  # the piece at which the cursor ended
+    before: dict[str, Change | None]
+    after: dict[str, Change | None]
+
+
+class Compaction(Struct, frozen=True):
+    """A summary that the client has been given, but has not yet put into its history."""
+
+    summary: str
+    covered: frozenset[str]  # the held nodes that the model had before it
+
+
+class Entry(NamedTuple):
+    """A piece as the model reads it."""
+
+    piece: Piece
+    content: Content
+
+    @property
+    def edited(self) -> bool:
+        return self.content is not self.piece.content
+
+
+class Transcript(Struct, frozen=True, kw_only=True, dict=True):
+    nodes: tuple[Node, ...] = ()
+    toolset: Toolset = Toolset()
+    changes: dict[str, Change] = {}
+    done: tuple[Step, ...] = ()
+    undone: tuple[Step, ...] = ()
+    compaction: Compaction | None = None
+    conflict: bool = False
+    last_id: int = 0
+    edit_count: int = 0
+
+    @cached_property
+    def shown(self) -> list[tuple[Node, list[Entry]]]:
+        """What the model reads, node by node."""
+        nodes = [(node, entries(node, self.changes)) for node in self.nodes if self.shows(node)]
+        return [(node, found) for node, found in nodes if found]
+
+    @cached_property
+    def edited(self) -> bool:
+        touched = self.changes or self.done or self.undone
+        return bool(touched) or any(node.locked or node.place != "sent" for node in self.nodes)
+
+    @property
+    def cursor(self) -> list[Node]:
+        return [node for node in self.nodes if node.place == "sent"]
+
+    @property
+    def tip(self) -> str:
+        """The piece by which a history that continues the cursor is known."""
+        for node in reversed(self.cursor):
+            if node.role not in INSTRUCTIONS:
+                return leads([node])[-1].id
+        return ""
+
+    def shows(self, node: Node) -> bool:
+        return self.is_written(node) if node.place == "held" else node.place != "gone"
+
+    def is_written(self, node: Node) -> bool:
+        return any(self.changes.get(piece.id, DELETED).written for piece in node.pieces)
+
+    def undo(self) -> "Transcript":
+        if not self.done:
+            raise InvalidEdit("There is nothing to undo.")
+        step = self.done[-1]
+        return self._turned(step.before, self.done[:-1], (*self.undone, step))
+
+    def redo(self) -> "Transcript":
+        if not self.undone:
+            raise InvalidEdit("There is nothing to redo.")
+        return self.do(self.undone[-1], self.undone[:-1])
+
+    def do(self, step: Step, undone: tuple[Step, ...] = ()) -> "Transcript":
+        step = structs.replace(step, anchor=self.tip)
+        return self._turned(step.after, (*self.done, step), undone)
+
+    def with_lock(self, node_id: str, locked: bool) -> "Transcript":
+        if all(node.id != node_id for node, _ in self.shown):
+            raise InvalidEdit(f"There is no node {node_id!r}.")
+        nodes = [structs.replace(n, locked=locked) if n.id == node_id else n for n in self.nodes]
+        return structs.replace(self, nodes=tuple(nodes))
+
+    def _turned(
+        self, patch: dict[str, Change | None], done: tuple[Step, ...], undone: tuple[Step, ...]
+    ) -> "Transcript":
+        for node in self.nodes:
+            if node.locked and any(piece.id in patch for piece in node.pieces):
+                raise is_locked(node)
+        return structs.replace(
+            self,
+            changes=patched(self.changes, patch),
+            done=done,
+            undone=undone,
+            conflict=False,
+            edit_count=self.edit_count + 1,
+        )
+
+
+def is_locked(node: Node) -> InvalidEdit:
+    return InvalidEdit(f"Node {node.id} is locked. Unlock it first.")
+
+
+def patched(changes: Changes, patch: Mapping[str, Change | None]) -> dict[str, Change]:
+    return {id_: change for id_, change in {**changes, **patch}.items() if change}
+
+
+def tool_name(tool: Tool) -> str:
+    return f"{tool.namespace}.{tool.name}" if tool.namespace else tool.name
+
+
+def tool_id(tool: Tool) -> str:
+    return f"tool:{tool_name(tool)}"
+
+
+def edited_tool(tool: Tool, changes: Changes) -> Tool | None:
+    """None if it is switched off."""
+    change = changes.get(tool_id(tool))
+    if change is None:
+        return tool
+    return revise(tool, description=change.content.text) if change.content else None
+
+
+def entries(node: Node, changes: Changes) -> list[Entry]:
+    """Apply the changes to one node, so that calls keep results and reasoning keeps its turn."""
+    if node.place == "sent" and not any(piece.id in changes for piece in node.pieces):
+        return [Entry(piece, piece.content) for piece in node.pieces]
+    found = [Entry(p, content) for p in node.pieces if (content := _changed(p, changes))]
+    calls = {entry.piece.id for entry in found if entry.piece.kind == "call"}
+    if node.place != "sent":  # no result will ever arrive
+        calls &= {entry.piece.owner for entry in found if entry.piece.kind == "result"}
+    found = [entry for entry in found if _is_paired(entry.piece, calls)]
+    return found if any(map(_says_something, found)) else []
+
+
+def _is_paired(piece: Piece, calls: set[str]) -> bool:
+    if piece.kind == "result" and piece.owner:
+        return piece.owner in calls
+    return piece.kind != "call" or piece.id in calls
+
+
+def _says_something(entry: Entry) -> bool:
+    kind = entry.piece.kind
+    return bool(entry.content.text.strip()) if kind == "text" else kind != "reasoning"
+
+
+def _changed(piece: Piece, changes: Changes) -> Content | None:
+    """Ids and cache markers always come from what the client sends now."""
+    sent = piece.content
+    change = changes.get(piece.id)
+    if change is None:
+        return sent if sent.parts else None
+    if not sent.parts:
+        return change.content
+    old, new = sent.parts[-1], change.content and change.content.parts[0]
+    match old, new:
+        case Result(), None if piece.owner:
+            return Content(sent.role, [revise(old, content=(Text(REMOVED),))])
+        case Result(), Result(content=content):
+            return Content(sent.role, [revise(old, content=content)])
+        case Call(), Call(arguments=arguments):
+            return Content(sent.role, [revise(old, arguments=arguments)])
+        case Text(), Text() if change.content:
+            return Content(sent.role, [Text(change.content.text, cache=old.cache)])
+    return change.content

@@ -1,0 +1,41 @@
+"""The API behind the workbench. Its access rules cover every route under /api/proxy/."""
+
+from aiohttp import web
+
+from anyport.curator import Curator
+from anyport.server.api import access, drafts, events, sessions
+from anyport.server.api.access import Access, guard, page_url
+from anyport.server.api.browser import open_in_browser
+from anyport.server.api.events import Hub
+from anyport.server.api.feed import Feed
+from anyport.server.api.state import CONTEXT, CURATOR, body_of
+from anyport.server.state import PIPELINE
+
+__all__ = ["body_of", "hub_of", "listening_at", "page_url", "setup"]
+
+
+def setup(app: web.Application) -> None:
+    pipeline = app[PIPELINE]
+    app[CONTEXT] = context = pipeline.context
+    app[CURATOR] = curator = Curator(context, pipeline.run)
+    app[access.ACCESS] = Access(context.folder)
+    app[events.HUB] = hub = Hub()
+    Feed(hub, context.sessions, curator)
+    app.middlewares.append(guard)
+    for module in (access, sessions, drafts, events):
+        app.add_routes(module.routes)
+
+    async def stop(_: web.Application) -> None:
+        await hub.close()
+        await curator.close()
+
+    app.on_shutdown.append(stop)
+
+
+def listening_at(app: web.Application, url: str) -> None:
+    """From now on `ctx` can open the page. A request's own Host header is not trusted for that."""
+    app[CONTEXT].show = lambda session: open_in_browser(page_url(app, url, session))
+
+
+def hub_of(app: web.Application) -> Hub:
+    return app[events.HUB]
