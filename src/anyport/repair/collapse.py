@@ -1,0 +1,103 @@
+"""Turns in which the model stopped using tools, and the request that asks it again.
+
+Nothing here makes a call: a wrong guess costs a note, or one more request.
+"""
+
+import re
+
+from msgspec import structs
+
+from anyport.core.items import Item
+from anyport.core.request import Request
+from anyport.repair.prose import announces, is_question
+from anyport.repair.toolbox import Toolbox
+
+COLLAPSES = {
+    "collapse_broken_call": "It tried to call a tool, and the call was unusable.",
+    "collapse_required_tool": "The request demanded a call, and it made none.",
+    "collapse_empty": "It gave neither an answer nor a call.",
+    "collapse_literal_commands": "It printed shell commands instead of running them.",
+    "collapse_tool_intent_prose": "It announced an action and stopped.",
+    "collapse_shown_call": "It showed a call instead of making it. This is never retried.",
+}
+
+_BROKEN = {
+    "abstain_malformed_unrecoverable_json",
+    "abstain_missing_required_args",
+    "abstain_invalid_arguments",
+    "abstain_unknown_tool",
+}
+_SHOWN = {"abstain_quoted_call", "abstain_echoed_call", "abstain_placeholder_arguments"}
+_COMMANDS = re.compile(r"^ *(?:```(?:bash|sh|zsh|shell|console|powershell|cmd)\b|\$ \w)", re.M)
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SENTENCE_BREAK = re.compile(r"[.!?]\s+|[。！\n](?!$)")
+# The one signal that depends on the language. The others work without it.
+_FIRST_PERSON_FUTURE = re.compile(
+    r"\b(?:i['’]ll|i will|i(?:['’]m| am) going to|i need to|let['’]s|let me(?! know)|ich werde"
+    r"|werde ich|je vais|voy a|vou|сейчас я)\b|让我|我将|我来|してみます",
+    re.I,
+)
+
+_HINT = (
+    "Your last message made no tool call, so nothing was done. If the task needs an action, make "
+    "the tool call now, with every required argument. If it needs none, give your answer again."
+)
+
+
+def classify(text: str, reason: str, request: Request, toolbox: Toolbox) -> str:
+    """The kind of collapse of a finished reply without calls; empty if it is a proper answer."""
+    choice = request.options.tool_choice
+    text = text.strip()
+    if choice and choice.mode in ("required", "named"):
+        return "collapse_required_tool"
+    if reason in _BROKEN:
+        return "collapse_broken_call"
+    if not text:
+        return "collapse_empty"
+    if is_question(text):
+        return ""
+    if reason in _SHOWN:
+        return "collapse_shown_call"
+    if _COMMANDS.search(text):
+        return "collapse_literal_commands"
+    stopped_short = announces(text) or text.endswith(("...", "…"))
+    intends = _FIRST_PERSON_FUTURE.search(_SENTENCE_BREAK.split(text[-200:])[-1])
+    if stopped_short or intends or _unused_tools_in(text, request, toolbox):
+        return "collapse_tool_intent_prose"
+    return ""
+
+
+def asking_again(request: Request, text: str, toolbox: Toolbox, plan: bool) -> Request:
+    """The request, extended by the reply and a reminder. Its prefix stays as it was."""
+    hint = f"{_HINT} {_next_step(text, request, toolbox)}" if plan else _HINT
+    said = Item.of_text("assistant", text.strip() or "(no reply)")
+    return structs.replace(request, items=(*request.items, said, Item.of_text("user", hint)))
+
+
+def _next_step(text: str, request: Request, toolbox: Toolbox) -> str:
+    used = _used_in_this_turn(request)
+    so_far = f"So far you have used: {', '.join(used)}. " if used else ""
+    if named := _unused_tools_in(text, request, toolbox):
+        return f"{so_far}The next step seems to be one call of {named[0]}."
+    return f"{so_far}Take only the next step, with one of: {', '.join([*toolbox.by_name][:20])}."
+
+
+def _used_in_this_turn(request: Request) -> list[str]:
+    names: list[str] = []
+    for item in request.items:
+        names = [] if item.role == "user" else names
+        names += [call.name for call in item.calls]
+    return list(dict.fromkeys(names))
+
+
+def _unused_tools_in(text: str, request: Request, toolbox: Toolbox) -> list[str]:
+    """Tools that the end of the text names, also in words ("read the file"), and has not used."""
+    ending = text[-300:]
+    words = {word.lower() for word in _NAME_WORD.findall(ending)}
+    used = _used_in_this_turn(request)
+
+    def is_named(name: str) -> bool:
+        parts = {word.lower() for word in _NAME_WORD.findall(name)}
+        return parts <= words if len(parts) > 1 else f"`{name}`" in ending
+
+    return [name for name in toolbox.by_name if name not in used and is_named(name)]

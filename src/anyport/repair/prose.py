@@ -1,0 +1,79 @@
+"""Where in the prose a call stands. Only layout and punctuation are read, never words."""
+
+import re
+from typing import Literal
+
+Place = Literal[
+    "start",  # nothing was said before it
+    "after",  # after a finished sentence or line
+    "introduced",  # after a colon, or on the line of a sentence
+    "shown",  # inside a sentence, quote, list, table or indented code, or after a question
+]
+
+_DISPLAY_LINE = re.compile(r"\s*(?:[>|]|#|//|[-*+•]\s|\w[.)]\s|\d+[.)]\s)| {4}|\s*\t")
+_QUESTION = re.compile(r"(?:[?？؟՞፧\u037e]|[\u0370-\u03ff];)[\W_]{0,4}$")
+_COLON = re.compile(r"[:：][*_]*$")
+_SENTENCE_END = re.compile(
+    r"(?:[.!。！…।۔።។။։]|[\u2600-\u27bf\U0001f300-\U0001faff]\ufe0f?)[*_)]*$"
+)
+_ABBREVIATION = re.compile(r"(?<![^\s(])\w\. ?\w{1,2}\.$")  # e.g., z. B., p.ex.
+_OPEN_ENDED = "\"'`“‘«„‚‹「『([{（=,，、>"
+
+
+def is_question(text: str) -> bool:
+    return bool(_QUESTION.search(text.rstrip()[-8:]))
+
+
+def announces(text: str) -> bool:
+    """Whether it ends in a colon."""
+    return bool(_COLON.search(text.rstrip()[-8:]))
+
+
+class Prose:
+    """The text said so far. Appending is all that the hot path does; the rest is lazy."""
+
+    def __init__(self) -> None:
+        self.pieces: list[str] = []
+        self._seen = 0
+        self._line_start = ""
+        self._line_has_text = False
+        self._tail = ""
+        self._last_words = ""
+
+    def tail(self) -> str:
+        self._catch_up()
+        return self._tail
+
+    def at_line_start(self) -> bool:
+        self._catch_up()
+        return not self._line_has_text
+
+    def place(self) -> Place:
+        """The place of a call that comes next."""
+        self._catch_up()
+        words = self._last_words
+        if not words:
+            return "start"
+        if _DISPLAY_LINE.match(self._line_start) or is_question(words):
+            return "shown"
+        if not self._line_has_text:
+            return "introduced" if announces(words) else "after"
+        if self._tail[-1].isspace():
+            finished = _SENTENCE_END.search(words) and not _ABBREVIATION.search(words)
+            return "introduced" if finished else "shown"
+        # A special token follows the text directly, but so does the next word in Chinese.
+        last = words[-1]
+        unspaced_script = last.isalpha() and last.lower() == last.upper()
+        return "shown" if unspaced_script or last in _OPEN_ENDED else "introduced"
+
+    def _catch_up(self) -> None:
+        text = "".join(self.pieces[self._seen :])
+        self._seen = len(self.pieces)
+        _, newline, line = text.rpartition("\n")
+        if newline:
+            self._line_start, self._line_has_text = "", False
+        self._line_start = (self._line_start + line[:16])[:16]
+        self._line_has_text |= bool(line.strip())
+        if words := text.rstrip():
+            self._last_words = (self._tail + words[-16:])[-16:]
+        self._tail = (self._tail + text[-16:])[-16:]

@@ -1,0 +1,169 @@
+"""The offered tools: which one a written name means, and whether the arguments will do."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+
+from anyport.core.bounded import Bounded
+from anyport.core.json import Json, dumps, json_object
+from anyport.core.parts import Call
+from anyport.core.request import Tool
+from anyport.core.source import revise
+from anyport.repair.reasons import Abstain
+from anyport.repair.schema import Schema, schema_of
+from anyport.syntaxes.cursor import Unreadable
+from anyport.syntaxes.reading import Written
+from anyport.syntaxes.values import parse_arguments
+
+_PREFIXES = ("functions", "function", "tools", "tool", "default_api", "call")
+_PREFIX = re.compile(rf"^(?:(?:{'|'.join(_PREFIXES)})[.:/])+", re.I)
+_SUFFIX = re.compile(r"<\|.*|:\d*$", re.S)  # a harmony token, or Kimi's counter
+_SEPARATORS = str.maketrans("", "", "_-.:/ ")
+_WRAPPER_KEYS = ("arguments", "args", "parameters", "params", "input", "kwargs")
+
+
+class Checked(Struct, frozen=True):
+    """A call of an offered tool, with arguments that its schema accepts."""
+
+    name: str
+    arguments: Json
+
+    def as_call(self) -> Call:
+        return Call("", self.name, dumps(self.arguments).decode())
+
+
+class Toolbox:
+    def __init__(self, tools: tuple[Tool, ...]) -> None:
+        self.tools = tools
+        self.by_name = {t.name: t for t in tools if t.kind == "function" and not t.namespace}
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self.by_name:
+            found.setdefault(_key(name), []).append(name)
+        return found
+
+    @cached_property
+    def _starts(self) -> frozenset[str]:
+        keys = [*self._by_key, *map(_key, _PREFIXES), *["function" + key for key in self._by_key]]
+        return frozenset(key[:n] for key in keys for n in range(1, len(key) + 1))
+
+    def resolve(self, written: str) -> str | None:
+        """The offered name, if exactly one differs only in case, separators or decoration."""
+        if written in self.by_name:
+            return written
+        bare = _PREFIX.sub("", _SUFFIX.sub("", written.strip()))
+        for name in (bare, bare.removeprefix("function")):
+            if name in self.by_name:
+                return name
+        names = self._by_key.get(_key(bare), [])
+        return names[0] if len(names) == 1 else None
+
+    def knows(self, name: str) -> bool:
+        return self.resolve(name) is not None
+
+    def could_name(self, start: str) -> bool:
+        bare = _PREFIX.sub("", _SUFFIX.sub("", start))
+        if key := _key(bare):
+            return key in self._starts
+        return bare != start or any(name.startswith(start) for name in self.by_name)
+
+    def parameters(self, name: str) -> Collection[str]:
+        resolved = self.resolve(name)
+        return self.schema(resolved).properties if resolved else ()
+
+    def schema(self, name: str) -> Schema:
+        tool = self.by_name[name]
+        return schema_of(bytes(tool.original_schema or tool.schema))
+
+    def check(self, call: Written) -> Checked:
+        """Mend what needs no guess, or raise Abstain."""
+        name = self.resolve(call.name)
+        if name is None:
+            raise Abstain("abstain_unknown_tool")
+        schema = self.schema(name)
+        try:
+            arguments = self._unwrapped(call.arguments, name)
+            if call.positional:
+                arguments = _with_positional(arguments, call.positional, schema)
+            arguments = schema.convert(arguments)
+        except Unreadable:
+            raise Abstain("abstain_malformed_unrecoverable_json") from None
+        if any(key not in arguments for key in schema.required):
+            raise Abstain("abstain_missing_required_args")
+        if not schema.accepts(arguments):
+            raise Abstain("abstain_invalid_arguments")
+        return Checked(name, arguments)
+
+    def mend(self, call: Call) -> Call:
+        """A backend's own call: itself if it is valid, else mended, or raise Abstain."""
+        if call.kind != "function" or call.namespace:
+            return call
+        name = self.resolve(call.name)
+        arguments = json_object(call.arguments)
+        valid = name and arguments is not None and self.schema(name).accepts(arguments)
+        if valid and name and not self._wrapper_key(arguments, name):
+            return call if name == call.name else revise(call, name=name)
+        mended = self.check(Written(call.name, call.arguments)).as_call()
+        return revise(call, name=mended.name, arguments=mended.arguments)
+
+    def _unwrapped(self, arguments: Any, name: str) -> Json:
+        """The object behind repeated encoding, fences and a second `arguments`."""
+        for _ in range(6):
+            if isinstance(arguments, str):
+                arguments = parse_arguments(arguments)
+            elif arguments is None or arguments == []:
+                return {}
+            elif not isinstance(arguments, dict):
+                break
+            elif key := self._wrapper_key(arguments, name):
+                arguments = arguments[key]
+            else:
+                return arguments
+        raise Unreadable
+
+    def _wrapper_key(self, arguments: Any, name: str) -> str:
+        schema = self.schema(name)
+        keys = list(arguments)
+        if isinstance(label := arguments.get("name"), str) and self.resolve(label) == name:
+            keys.remove("name")
+        if len(keys) != 1 or keys[0] not in _WRAPPER_KEYS or keys[0] in schema.properties:
+            return ""
+        inner = arguments[keys[0]]
+        if isinstance(inner, str):
+            with suppress(Unreadable):
+                inner = parse_arguments(inner)
+        free_form = schema.open_ended and not schema.required
+        return keys[0] if isinstance(inner, dict) and not free_form else ""
+
+
+_toolboxes: Bounded[int, Toolbox] = Bounded(32)
+
+
+def toolbox_of(tools: tuple[Tool, ...]) -> Toolbox:
+    """Found by identity: a toolbox keeps its tuple alive, so the id cannot be reused."""
+    toolbox = _toolboxes.get(id(tools))
+    if toolbox is None:
+        toolbox = Toolbox(tools)
+        _toolboxes.put(id(tools), toolbox)
+    return toolbox
+
+
+def _key(name: str) -> str:
+    return name.translate(_SEPARATORS).lower()
+
+
+def _with_positional(arguments: Json, positional: list[Any], schema: Schema) -> Json:
+    """A lone positional value is the argument object, or else the only required argument."""
+    first = positional[0]
+    if len(positional) == 1:
+        if not arguments and isinstance(first, dict) and first.keys() <= schema.properties:
+            return first
+        if len(schema.required) == 1 and schema.required[0] not in arguments:
+            return {schema.required[0]: first, **arguments}
+    raise Abstain("abstain_invalid_arguments")

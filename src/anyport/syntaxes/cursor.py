@@ -1,0 +1,158 @@
+"""A position in text that is still arriving."""
+
+import re
+from collections.abc import Generator
+from typing import TypeVar
+
+T = TypeVar("T")
+Step = Generator[None, None, T]  # a reader; it yields to wait for more text
+
+SPACE = re.compile(r"\s*")
+INDENT = re.compile(r"[ \t\r]*")
+
+
+class Unreadable(Exception):
+    """The text does not go on as its syntax demands, or does not go on at all."""
+
+
+class Marks:
+    """Literal strings to look for. Where several match, the longest wins."""
+
+    def __init__(self, *marks: str) -> None:
+        ordered = sorted(set(marks), key=lambda mark: (-len(mark), mark))
+        self.all = frozenset(marks)
+        self.longest = len(ordered[0])
+        self.lengths = sorted({len(mark) for mark in marks}, reverse=True)
+        self.unfinished = frozenset(mark[:n] for mark in marks for n in range(len(mark)))
+        initials = re.escape("".join(sorted({mark[0] for mark in marks})))
+        self.initial = re.compile(f"[{initials}]")
+
+    def at(self, text: str, pos: int) -> str:
+        window = text[pos : pos + self.longest]
+        if window[:1] in self.unfinished or window[:1] in self.all:
+            for length in self.lengths:
+                if window[:length] in self.all:
+                    return window[:length]
+        return ""
+
+
+class Cursor:
+    """Looks ahead by one mark at most, so each character is copied a bounded number of times."""
+
+    def __init__(self, text: str = "", ended: bool = False) -> None:
+        self.text = text
+        self.pos = 0
+        self.ended = ended
+        self._base = 0  # the offset of `text` in the stream
+        self._taken = 0  # the position up to which `text` has been handed out
+        self._held: list[str] = []  # read from earlier chunks, and not handed out
+
+    def feed(self, chunk: str) -> None:
+        if self.pos > self._taken:
+            self._held.append(self.text[self._taken : self.pos])
+        self._base += self.pos
+        self.text = self.text[self.pos :] + chunk
+        self.pos = self._taken = 0
+
+    def take(self) -> str:
+        """All that was read since the last `take`."""
+        text = self.text[self._taken : self.pos]
+        self._taken = self.pos
+        if self._held:
+            text = "".join(self._held) + text
+            self._held.clear()
+        return text
+
+    def put_back(self, text: str) -> None:
+        """Read the end of what was just taken once more."""
+        self.text = text + self.text[self.pos :]
+        self.pos = self._taken = 0
+
+    @property
+    def offset(self) -> int:
+        return self._base + self.pos
+
+    def since(self, offset: int) -> str:
+        """What was read from `offset` on. None of it may have been taken."""
+        missing = self._base - offset
+        pieces = [self.text[max(0, -missing) : self.pos]]
+        for piece in reversed(self._held):
+            if missing <= 0:
+                break
+            pieces.append(piece[-missing:])
+            missing -= len(piece)
+        return "".join(reversed(pieces))
+
+    def char(self) -> Step[str]:
+        """The next character, unread; empty at the end."""
+        while self.pos == len(self.text) and not self.ended:
+            yield
+        return self.text[self.pos : self.pos + 1]
+
+    def peek(self, marks: Marks) -> Step[str]:
+        """The mark that comes next, unread; empty if none does."""
+        while not self.ended and self.text[self.pos : self.pos + marks.longest] in marks.unfinished:
+            yield
+        return marks.at(self.text, self.pos)
+
+    def accept(self, marks: Marks) -> Step[str]:
+        mark = yield from self.peek(marks)
+        self.pos += len(mark)
+        return mark
+
+    def accept_char(self, chars: str) -> Step[str]:
+        char = yield from self.char()
+        if char and char in chars:
+            self.pos += 1
+            return char
+        return ""
+
+    def expect(self, chars: str) -> Step[str]:
+        char = yield from self.accept_char(chars)
+        if not char:
+            raise Unreadable
+        return char
+
+    def run(self, pattern: re.Pattern[str], limit: int = 1 << 40) -> Step[str]:
+        """Read as many characters as `pattern`, a starred class, matches."""
+        pieces = []
+        while True:
+            match = pattern.match(self.text, self.pos, min(len(self.text), self.pos + limit))
+            assert match
+            pieces.append(match[0])
+            limit -= match.end() - self.pos
+            self.pos = match.end()
+            if self.pos < len(self.text) or self.ended or not limit:
+                return "".join(pieces)
+            yield
+
+    def next_after_space(self) -> Step[str]:
+        """Read white space, and return the character after it, unread."""
+        while True:
+            self.pos = SPACE.match(self.text, self.pos).end()  # type: ignore[union-attr]
+            if self.pos < len(self.text) or self.ended:
+                return self.text[self.pos : self.pos + 1]
+            yield
+
+    def seek(self, marks: Marks) -> Step[str]:
+        """Read up to the next mark and return it, unread; empty if the text ends first."""
+        while True:
+            if found := marks.initial.search(self.text, self.pos):
+                self.pos = found.start()
+                if mark := (yield from self.peek(marks)):
+                    return mark
+                self.pos += 1
+                continue
+            self.pos = len(self.text)
+            if self.ended:
+                return ""
+            yield
+
+
+def read_all(reader: Step[T]) -> T:
+    """The result of a reader whose cursor holds the whole text."""
+    try:
+        next(reader)
+    except StopIteration as stop:
+        return stop.value  # type: ignore[no-any-return]
+    raise AssertionError("a reader waited for text after the end")

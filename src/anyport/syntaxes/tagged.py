@@ -1,0 +1,154 @@
+"""Arguments between tags (Qwen3-Coder, GLM, MiniMax, DSML). Their values are raw text."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from anyport.syntaxes.cursor import Cursor, Marks, Step, Unreadable
+from anyport.syntaxes.reading import Reading, Written
+from anyport.syntaxes.values import parse_value, read_object
+
+DSML = tuple(f"{bar}DSML{bar}" for bar in ("｜", "|", "｜｜", "||"))
+_SPACES = ("", *DSML)
+
+CALL_OPENERS = ("<function=", *[f"<{space}invoke name=" for space in _SPACES])
+PLAIN_OPENERS = ("<function name=", "<tool name=")  # these also occur in lists of tools
+CALL_CLOSERS = ("</function>", *[f"</{space}invoke>" for space in _SPACES])
+KEY_OPENERS = ("<parameter=", "<arg_key>", *[f"<{space}parameter name=" for space in _SPACES])
+VALUE_CLOSERS = ("</arg_value>", *[f"</{space}parameter>" for space in _SPACES])
+_WRAPPERS = ["tool_call", "minimax:tool_call", "seed:tool_call", "function_calls", "tool"]
+_WRAPPERS += [f"{space}{kind}_calls" for space in DSML for kind in ("tool", "function")]
+_OPENERS = (*CALL_OPENERS, *PLAIN_OPENERS, *[f"<{wrapper}>" for wrapper in _WRAPPERS])
+_CLOSERS = (*CALL_CLOSERS, *[f"</{wrapper}>" for wrapper in _WRAPPERS])
+END_OF_TURN = (
+    *("<|im_end|>", "<|endoftext|>", "<|eot_id|>", "<|eom_id|>", "<|eot|>", "<|eom|>", "</s>"),
+    *("<|end|>", "<|return|>", "<|end_of_text|>", "<end_of_turn>", "<eos>", "<turn|>", "[e~["),
+    *("<|observation|>", "<|user|>", "<|tool_response>", "<start_function_response>"),
+    *("<｜end▁of▁sentence｜>", "<|end▁of▁sentence|>", "<|end_of_sentence|>", "<seed:eos>"),
+)
+
+KEYS = Marks(*KEY_OPENERS)
+_IN_VALUE = Marks(*KEY_OPENERS, *VALUE_CLOSERS, *_OPENERS, *_CLOSERS)
+_AFTER_VALUE = Marks(*KEY_OPENERS, *_OPENERS, *_CLOSERS, *END_OF_TURN)
+_AFTER_CALL = Marks(*_OPENERS, *_CLOSERS, *END_OF_TURN)
+_KEY_END = Marks("</arg_key>")
+_VALUE_START = Marks("<arg_value>")
+_IN_TAG = re.compile(r"[^<>\n]*")
+_ATTRIBUTES = re.compile(r"""\s*["']?([^"'\s]+)["']?(?:\s+string=["']?(\w+)["']?)?[^/]*(/?)""")
+
+
+@dataclass(slots=True)
+class _Key:
+    name: str
+    padded: bool  # Qwen puts a newline at each end of the value
+    json: bool
+
+
+def read_named_tag(reading: Reading, name_alone: bool = True) -> Step[None]:
+    """Read the rest of `<function=f>` or `<invoke name="f">`, and the arguments after it."""
+    cursor = reading.cursor
+    name, _, empty = yield from _attributes(cursor)
+    char = yield from cursor.next_after_space()
+    if char == "{" and not empty:
+        reading.in_call = True
+        reading.add(Written(name, (yield from read_object(cursor, closed_by=("<",)))))
+    elif name_alone and (empty or (yield from cursor.peek(_AFTER_CALL)) in _CLOSERS):
+        reading.add(Written(name, {}))
+    else:
+        yield from read_tagged_arguments(reading, name)
+
+
+def read_tagged_arguments(reading: Reading, name: str) -> Step[None]:
+    cursor = reading.cursor
+    arguments: dict[str, Any] = {}
+    key = yield from _read_key(cursor)
+    if key is None:
+        raise Unreadable
+    reading.in_call = True
+    unseen = set(reading.tools.parameters(name))
+    while key:
+        if key.name in arguments:
+            raise Unreadable
+        unseen.discard(key.name)
+        text, following = yield from _read_raw(cursor, key, unseen)
+        arguments[key.name] = text
+        if key.json:
+            with suppress(Unreadable):
+                arguments[key.name] = parse_value(text)
+        key = following
+    reading.add(Written(name, arguments, raw=True))
+
+
+def _attributes(cursor: Cursor) -> Step[tuple[str, str, str]]:
+    """The name, the `string` attribute and the slash of an empty element."""
+    match = _ATTRIBUTES.fullmatch((yield from cursor.run(_IN_TAG, 300)))
+    if not match:
+        raise Unreadable
+    yield from cursor.expect(">")
+    return match[1], match[2], match[3]
+
+
+def _read_key(cursor: Cursor) -> Step[_Key | None]:
+    opener = yield from cursor.accept(KEYS)
+    if not opener:
+        return None
+    if opener != "<arg_key>":
+        name, string, _ = yield from _attributes(cursor)
+        return _Key(name, opener == "<parameter=", string == "false")
+    name = yield from cursor.run(_IN_TAG, 300)
+    yield from cursor.accept(_KEY_END)
+    yield from cursor.next_after_space()
+    if not (yield from cursor.accept(_VALUE_START)):
+        raise Unreadable
+    return _Key(name.strip(), padded=False, json=False)
+
+
+def _read_raw(cursor: Cursor, key: _Key, unseen: set[str]) -> Step[tuple[str, _Key | None]]:
+    """Read a value and the key after it, if any.
+
+    A value may hold any tag, and its closer may have been skipped. So a tag ends it only when
+    what follows fits, and a value that has markup of its own must be closed properly.
+    """
+    start = cursor.offset
+    on_own_lines = (yield from cursor.char()) in ("\n", "\r")
+    quotes_markup = False
+    inner = 0  # keys that were opened inside the value
+    while mark := (yield from cursor.seek(_IN_VALUE)):
+        end = cursor.offset
+        if mark in KEY_OPENERS:
+            placed = (
+                not on_own_lines or cursor.since(max(start, end - 40)).rstrip(" \t")[-1:] == "\n"
+            )
+            following = None
+            with suppress(Unreadable):
+                following = yield from _read_key(cursor)
+            if following and placed and not quotes_markup and following.name in unseen:
+                return _trimmed(cursor, start, end, key, closed=False), following
+            inner += following is not None
+            quotes_markup = True
+            continue
+        cursor.pos += len(mark)
+        if mark in _OPENERS:
+            quotes_markup = True
+            continue
+        more = yield from cursor.next_after_space()
+        if mark in VALUE_CLOSERS and inner:
+            inner -= 1
+        elif mark in VALUE_CLOSERS:
+            if not more or (yield from cursor.peek(_AFTER_VALUE)):
+                text = _trimmed(cursor, start, end, key, closed=True)
+                return text, (yield from _read_key(cursor))
+            quotes_markup = True
+        elif not quotes_markup and (not more or (yield from cursor.peek(_AFTER_CALL))):
+            return _trimmed(cursor, start, end, key, closed=False), None
+    raise Unreadable
+
+
+def _trimmed(cursor: Cursor, start: int, end: int, key: _Key, closed: bool) -> str:
+    text = cursor.since(start)[: end - start]
+    if key.padded and text.startswith("\r\n"):
+        return text[2:].removesuffix("\r\n")
+    if key.padded:
+        return text.removeprefix("\n").removesuffix("\n")
+    return text if closed else text.removesuffix("\n")

@@ -1,0 +1,136 @@
+"""The backend's own calls."""
+
+import json
+
+import pytest
+
+from anyport.core.events import Called, Finish
+from anyport.core.parts import Call, Seal
+from anyport.core.request import Tool
+from tests.repair.replay import replay, request_of, stage_of
+
+DELETE = [("delete", {"path": "a"})]
+
+
+def through(call, tools=None, **fields):
+    stage, turn = stage_of(request_of(tools=tools) if tools else request_of())
+    events = stage.feed([Called(call, **fields), Finish("tool_calls")])
+    return events[0].call, turn.repair_reason
+
+
+def test_a_valid_call_is_the_same_object_and_is_not_delayed():
+    event = Called(Call("c", "write_note", '{ "title" : "1.10", "body": "", "more": 1 }'))
+    stage, _ = stage_of(request_of())
+    assert stage.feed([event])[0] is event
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        json.dumps(json.dumps('{"path": "a"}')),
+        '```json\n{"path": "a"}\n```',
+        '{"path": "a"}</tool_call>',
+        '{"path": "a"}<|call|>\n',
+        '{"path": "a"',
+        '{"path": "a"}}',
+        '{"path": "a",}',
+        '{"path": "a", "force": null}',
+        '{"arguments": "{\\"path\\": \\"a\\"}"}',
+        '{"name": "delete", "parameters": {"path": "a"}}',
+    ],
+)
+def test_broken_arguments_are_mended(arguments):
+    outcome = replay("", native=[("delete", arguments)])
+    assert (outcome.calls, outcome.reason) == (DELETE, "repaired_native_call")
+
+
+@pytest.mark.parametrize(
+    "name", ["gitState", "git-state", "functions.GIT_STATE", "git_state<|channel|>x"]
+)
+def test_a_mended_call_keeps_its_id_and_seal(name):
+    seal = Seal("gemini", "S")
+    call, _ = through(Call("c", name, "null", seal=seal))
+    assert call == Call("c", "git_state", "{}", seal=seal)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "reason"),
+    [
+        ("remove", '{"path": "a"}', "abstain_unknown_tool"),
+        ("delete", "", "abstain_missing_required_args"),
+        ("delete", '{"path": "a', "abstain_malformed_unrecoverable_json"),
+        ("delete", '{"path": "a",', "abstain_malformed_unrecoverable_json"),
+        ("delete", '{"path": "a"}{"path": "b"}', "abstain_malformed_unrecoverable_json"),
+        ("delete", '{"path": "\\ud83d", }', "abstain_malformed_unrecoverable_json"),
+        ("run_cmd", '{"cmd": "a", "seconds": 6', "abstain_malformed_unrecoverable_json"),
+        ("run_cmd", '{"cmd": "a", "seconds": "soon"}', "abstain_invalid_arguments"),
+    ],
+)
+def test_what_cannot_be_mended_goes_on_for_the_client_to_report(name, arguments, reason):
+    call = Call("c", name, arguments)
+    assert through(call) == (call, reason)
+
+
+def test_the_legacy_field_has_its_own_reason():
+    _, reason = through(Call("", "git_state", "{}"), legacy=True)
+    assert reason == "repaired_legacy_function_call"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<function=Delete><parameter=path>a</parameter></function>",
+        '```json\n{"name": "delete", "arguments": {"path": "a"}}\n```',
+    ],
+)
+def test_a_call_that_also_came_as_text_is_made_once(text):
+    outcome = replay(text, native=[("delete", "{'path': 'a'}")])
+    assert (outcome.calls, outcome.text, outcome.reason) == (DELETE, "", "repaired_duplicate_call")
+
+
+def test_a_call_that_the_backend_missed_joins_those_that_it_found():
+    text = "<function=delete><parameter=path>a</parameter></function>"
+    assert replay(text, native=[("git_state", "{}")]).calls == [*DELETE, ("git_state", {})]
+
+
+def test_a_repeated_id_is_a_duplicate_and_a_new_id_is_a_new_call():
+    stage, _ = stage_of(request_of())
+    first, again, other = (Called(Call(id, "git_state", "{}")) for id in "aab")
+    assert stage.feed([first, again, other]) == [first, other]
+
+
+def test_arguments_are_checked_against_the_schema_that_the_client_sent():
+    original = b'{"properties": {"n": {"type": "integer", "maximum": 9}}}'
+    tools = (Tool("f", schema=b"{}", original_schema=original),)
+    assert through(Call("c", "f", '{"n": "5"}'), tools)[0].arguments == '{"n":5}'
+    assert through(Call("c", "f", '{"n": "50"}'), tools)[1] == "abstain_invalid_arguments"
+
+
+def test_a_reference_is_never_fetched(backend, tmp_path):
+    (tmp_path / "s.json").write_text('{"type": "string"}')
+    properties = {
+        "a": {"$ref": f"{backend.url}/s.json"},
+        "b": {"$ref": (tmp_path / "s.json").as_uri()},
+        "n": {"type": "integer"},
+    }
+    schema = {"$schema": f"{backend.url}/meta", "properties": properties}
+    tools = (Tool("f", schema=json.dumps(schema).encode()),)
+    call, _ = through(Call("c", "f", '{"a": 1, "b": 1, "n": "1"}'), tools)
+    assert call.arguments == '{"a":1,"b":1,"n":1}'
+    assert backend.others == []
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"$ref": "#"},
+        {"properties": [], "required": True, "type": 7},
+        {"properties": {"n": {"type": "INTEGER", "pattern": "("}}},
+        {"properties": {"n": {"anyOf": [{"$ref": "#/properties/n"}] * 9}}},
+        {"properties": {"n": True}, "$defs": {"x": {"$ref": "#/nowhere"}}},
+        None,
+    ],
+)
+def test_a_broken_schema_does_not_cost_the_call(schema):
+    call = Call("c", "f", '{"n": 1}')
+    assert through(call, (Tool("f", schema=json.dumps(schema).encode()),))[0] == call
