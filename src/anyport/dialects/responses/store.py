@@ -45,8 +45,8 @@ class Store:
         entry = self._entries.get(response_id)
         return entry.response if entry else None
 
-    def delete(self, response_id: str) -> bool:
-        return self._entries.pop(response_id) is not None
+    def delete(self, response_id: str) -> None:
+        self._entries.pop(response_id)
 
     def expand(self, previous: str, items: tuple[Item, ...]) -> tuple[str, tuple[Item, ...]]:
         """The id that only a backend can expand, if any, and the history that follows it."""
