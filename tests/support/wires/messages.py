@@ -120,11 +120,12 @@ def _turns(messages):
     """(role, blocks), with consecutive messages of one role combined as the API does."""
     for message in messages:
         require(message["role"] in ("user", "assistant", "system"), "messages: Unexpected role")
-        require(message["content"], "all messages must have non-empty content")
+        sets_effort = message["role"] == "system" and "output_config" in message
+        require(message["content"] or sets_effort, "all messages must have non-empty content")
     require(messages[0]["role"] == "user", 'first message must use the "user" role')
     return [
         (role, [block for message in run for block in _blocks(message["content"])])
-        for role, run in groupby(messages, lambda message: message["role"])
+        for role, run in groupby([m for m in messages if m["content"]], lambda m: m["role"])
     ]
 
 
