@@ -9,6 +9,7 @@ from anyport.core.events import (
     Called,
     Event,
     Finish,
+    FinishReason,
     Passthrough,
     Produced,
     ReasoningDelta,
@@ -31,6 +32,15 @@ _RESPONSE = Decoder(wire.Response)
 _PLAIN = Decoder(wire.PlainResponse)
 _USAGE = Decoder(wire.Usage)
 
+_FILTERS = (
+    *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "OTHER"),
+    *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "IMAGE_OTHER"),
+    *("ESCALATION", "MODEL_ARMOR", "PUP_LIMITED_DISABLED"),
+)
+_REASONS: dict[str, FinishReason] = {
+    **dict.fromkeys(("MAX_TOKENS", "CONTINUATION"), "length"),
+    **dict.fromkeys(_FILTERS, "content_filter"),
+}
 # Gemini reports these with status 200, in place of the reply that it failed to make.
 _FAILURES = frozenset(
     {"MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS"}
@@ -112,7 +122,7 @@ def _content(raw: Raw, choice: int, events: list[Event]) -> None:
 def _finish(label: str, choice: int) -> Finish:
     if label in _FAILURES:
         raise ProxyError(502, "backend_error", f"The backend gave up on its reply ({label}).")
-    return Finish(wire.finish_reason(label), choice, label="" if label == "STOP" else label)
+    return Finish(_REASONS.get(label, "stop"), choice, label="" if label == "STOP" else label)
 
 
 def _is_blocked(fields: Json) -> bool:

@@ -95,6 +95,8 @@ def _drop_old_spellings(body: Json, request: Request) -> None:
         config.pop("responseSchema", None)
     if now.effort != sent.effort and (thinking := config.get("thinkingConfig")):
         thinking.pop("thinkingLevel", None)
+        if now.effort is None:  # the model cannot think, and refuses to be asked for thoughts
+            del config["thinkingConfig"]
 
 
 def _note_losses(request: Request, notes: Notes) -> None:

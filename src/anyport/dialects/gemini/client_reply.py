@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec import Struct, field
 
-from anyport.core.errors import ProxyError, Refusal
+from anyport.core.errors import ProxyError
 from anyport.core.events import (
     Called,
     Event,
@@ -22,7 +22,7 @@ from anyport.core.json import Json, dumps, json_object, present
 from anyport.core.request import Request
 from anyport.dialects.base import ReplyWriter
 from anyport.dialects.gemini.parts import encode_part
-from anyport.dialects.gemini.wire import NAME, Extras, finish_reason
+from anyport.dialects.gemini.wire import NAME, Extras
 
 _STATUSES = {
     401: "UNAUTHENTICATED",
@@ -44,12 +44,7 @@ _LABELS = {"stop": "STOP", "tool_calls": "STOP", "length": "MAX_TOKENS", "conten
 def encode_error(error: ProxyError) -> Json:
     usual = "INTERNAL" if error.status >= 500 else "INVALID_ARGUMENT"
     status = _STATUSES.get(error.status, usual)
-    encoded = {"code": error.status, "message": error.message, "status": status}
-    # Google's own details tell Gemini CLI which quota ran out, and for how long.
-    given = (json_object(error.body) or {}).get("error") if isinstance(error, Refusal) else None
-    if isinstance(given, dict) and isinstance(given.get("details"), list):
-        encoded["details"] = given["details"]
-    return {"error": encoded}
+    return {"error": {"code": error.status, "message": error.message, "status": status}}
 
 
 class _Text(Struct, gc=False):
@@ -100,7 +95,6 @@ class Writer(ReplyWriter):
         super().__init__(request)
         self._shows_thoughts = _includes_thoughts(request)
         self._head: Json = {}
-        self._from_gemini = False
         self._text_template = b""
         self._waiting: defaultdict[int, _Candidate] = defaultdict(_Candidate)
         self._extras = Extras()
@@ -162,8 +156,7 @@ class Writer(ReplyWriter):
                 self._finishes.append(event)
 
     def _start(self, start: Start) -> None:
-        self._from_gemini = start.dialect == NAME
-        own_id = start.id if self._from_gemini else ""
+        own_id = start.id if start.dialect == NAME else ""
         self._head = {"modelVersion": start.model, "responseId": own_id or new_id("")}
         sample = dumps({"candidates": [_Candidate([{"text": "\0"}]).encode(0)]} | self._head)
         self._text_template = sample.replace(b"%", b"%%").replace(b'"\\u0000"', b"%b", 1)
@@ -201,9 +194,7 @@ class Writer(ReplyWriter):
 
     def _last_chunk(self) -> Json:
         for finish in self._finishes or [Finish("stop")]:
-            is_own = self._from_gemini and finish_reason(finish.label) == finish.reason
-            label = finish.label if is_own else ""
-            self._waiting[finish.choice].finish = label or _LABELS[finish.reason]
+            self._waiting[finish.choice].finish = finish.label or _LABELS[finish.reason]
         usage = self._usage and _usage(self._usage, self._extras.usage)
         return self._response() | present(usageMetadata=usage)
 

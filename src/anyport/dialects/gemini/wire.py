@@ -4,24 +4,12 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Raw, Struct
 
-from anyport.core.events import FinishReason
 from anyport.core.json import Json
 
 NAME = "gemini"
 
 # What Google tells clients to send with a call that Gemini did not make.
 PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"
-
-_FILTERS = (
-    *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "OTHER"),
-    *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "IMAGE_OTHER"),
-    *("ESCALATION", "MODEL_ARMOR", "PUP_LIMITED_DISABLED"),
-)
-_REASONS: dict[str, FinishReason] = {"MAX_TOKENS": "length", "CONTINUATION": "length"}
-
-
-def finish_reason(label: str) -> FinishReason:
-    return "content_filter" if label in _FILTERS else _REASONS.get(label, "stop")
 
 
 class Message(Struct, rename="camel"):
@@ -96,7 +84,7 @@ class GenerationConfig(Message):
     max_output_tokens: Annotated[int, Meta(ge=0)] | None = None
     temperature: Annotated[float, Meta(ge=0)] | None = None
     top_p: float | None = None
-    top_k: float | None = None  # the Python SDK sends 40.0
+    top_k: Annotated[float, Meta(ge=0, lt=2**31)] | None = None  # the Python SDK sends 40.0
     seed: int | None = None
     presence_penalty: float | None = None
     frequency_penalty: float | None = None

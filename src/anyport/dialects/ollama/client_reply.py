@@ -42,7 +42,6 @@ class Writer(ReplyWriter):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self._head = _head(request.model)
-        self._from_ollama = False
         self._text_template = b""
         self._calls = 0
         self._waiting: Extras | None = None  # for the next line
@@ -108,7 +107,6 @@ class Writer(ReplyWriter):
 
     def _start(self, start: Start) -> None:
         self._head = _head(start.model)
-        self._from_ollama = start.dialect == NAME
         before, _, after = self._chunk("\0").replace(b"%", b"%%").rpartition(b'"\\u0000"')
         self._text_template = before + b"%b" + after
 
@@ -139,7 +137,7 @@ class Writer(ReplyWriter):
         reason = "stop" if finish.reason == "tool_calls" else finish.reason
         return present(
             done=True,
-            done_reason=(self._from_ollama and reason == "stop" and finish.label) or reason,
+            done_reason=finish.label or reason,
             total_duration=max(1, now - self._began),
             load_duration=0,
             prompt_eval_count=usage and usage.input,

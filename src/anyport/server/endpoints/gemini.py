@@ -6,6 +6,7 @@ from aiohttp import web
 
 from anyport.core.errors import ProxyError
 from anyport.dialects.gemini import (
+    DIALECT,
     ArrayWriter,
     decode_count_request,
     decode_request,
@@ -13,10 +14,18 @@ from anyport.dialects.gemini import (
 )
 from anyport.dialects.gemini.catalog import ACTIONS, model_entry
 from anyport.server.body import read_body
+from anyport.server.errors import error_response
 from anyport.server.state import json_response, pipeline_of
 from anyport.server.turns import count_tokens, serve_turn
 
-__all__ = ["is_gemini_body", "routes", "serve_stray"]
+__all__ = [
+    "get_model",
+    "is_gemini_body",
+    "is_gemini_client",
+    "list_models",
+    "routes",
+    "serve_stray",
+]
 
 routes = web.RouteTableDef()
 
@@ -35,9 +44,12 @@ async def serve_stray(http: web.Request, body: bytes) -> web.StreamResponse:
     path, action = http.path, "streamGenerateContent" if _wants_events(http) else "generateContent"
     if named := _ACTION.search(path):
         path, action = path[: named.start()], named[1]
-    if action not in ACTIONS or path.endswith(_NOT_GENERATION):
-        raise ProxyError(404, "not_found", f"Of Gemini's actions, we serve {', '.join(ACTIONS)}.")
-    return await _serve(http, body, path.partition("/models/")[2], action)
+    try:
+        if action not in ACTIONS or path.endswith(_NOT_GENERATION):
+            raise ProxyError(404, "not_found", f"anyport serves only {', '.join(ACTIONS)}.")
+        return await _serve(http, body, path.partition("/models/")[2], action)
+    except ProxyError as error:
+        return error_response(error, DIALECT.name)  # the path does not tell the dialect
 
 
 async def _serve(http: web.Request, body: bytes, model: str, action: str) -> web.StreamResponse:
@@ -53,17 +65,22 @@ def _wants_events(http: web.Request) -> bool:
     return http.query.get("alt", http.query.get("$alt")) == "sse"
 
 
+def is_gemini_client(http: web.Request) -> bool:
+    """Google's Python SDK asks for /v1/models, as OpenAI's does. Only its credentials differ."""
+    return "x-goog-api-key" in http.headers or "key" in http.query
+
+
 async def list_models(http: web.Request) -> web.Response:
     models = await pipeline_of(http).router.models()
     return json_response({"models": [model_entry(model) for model in models]})
 
 
 async def get_model(http: web.Request) -> web.Response:
-    return json_response(model_entry(await pipeline_of(http).router.find(http.match_info["model"])))
+    return json_response(model_entry(await pipeline_of(http).router.find(http.match_info["name"])))
 
 
 for _root in (*_ROOTS, "/v1"):
     routes.post(f"{_root}/models/{{model:.+}}:{{action:{'|'.join(ACTIONS)}}}")(act)
-for _root in _ROOTS:  # /v1/models is OpenAI's
+for _root in _ROOTS:  # /v1/models is shared with other dialects, and `status` hands it over
     routes.get(f"{_root}/models")(list_models)
-    routes.get(f"{_root}/models/{{model:.+}}")(get_model)
+    routes.get(f"{_root}/models/{{name:.+}}")(get_model)

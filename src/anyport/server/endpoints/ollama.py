@@ -4,12 +4,11 @@ import math
 from contextlib import suppress
 
 from aiohttp import web
-from msgspec import Struct, ValidationError, convert, structs
+from msgspec import Struct, ValidationError, convert
 from msgspec.json import Decoder
 
 from anyport.core.errors import ProxyError
-from anyport.core.json import Json, parse, present
-from anyport.core.profile import Model
+from anyport.core.json import parse, present
 from anyport.core.request import Request
 from anyport.dialects.framing import ndjson
 from anyport.dialects.ollama import (
@@ -27,7 +26,6 @@ from anyport.server.turns import serve_turn
 routes = web.RouteTableDef()
 
 _VERSION = "0.15.0"  # clients compare it with the oldest Ollama that they support
-_LATEST = ":latest"
 _NAMED = Decoder(wire.Named)
 _EMBED = Decoder(wire.Embed)
 
@@ -56,8 +54,8 @@ async def generate(http: web.Request) -> web.StreamResponse:
 
 async def _serve(http: web.Request, request: Request, body: bytes) -> web.StreamResponse:
     if not request.items:
-        return json_response(load_reply(request, (await _find(http, request.model)).name))
-    request = structs.replace(request, model=await _listed_name(http, request.model))
+        model = await pipeline_of(http).router.find(request.model)
+        return json_response(load_reply(request, model.name))
     return await serve_turn(http, request, body)
 
 
@@ -71,13 +69,14 @@ async def tags(http: web.Request) -> web.Response:
 async def ps(http: web.Request) -> web.Response:
     models = await pipeline_of(http).router.models()
     running = [model for model in models if model.loaded] or models[:1]  # the default is ready
-    return json_response({"models": [catalog.ps_entry(await _find(http, m.name)) for m in running]})
+    return json_response({"models": [catalog.ps_entry(model) for model in running]})
 
 
 @routes.post("/api/show")
 async def show(http: web.Request) -> web.Response:
     given = parse(await read_body(http), _NAMED)
-    return json_response(catalog.shown(await _find(http, given.model or given.name or "")))
+    model = await pipeline_of(http).router.find(given.model or given.name or "")
+    return json_response(catalog.shown(model))
 
 
 @routes.post("/api/pull")
@@ -115,7 +114,7 @@ class _Embeddings(Struct):
 async def embed(http: web.Request) -> web.Response:
     given = parse(await read_body(http), _EMBED)
     reply = await _embed(http, given, given.input)
-    body: Json = present(
+    body = present(
         model=reply.model or given.model or "",
         embeddings=[_unit_length(vector.embedding) for vector in reply.data],
         prompt_eval_count=reply.usage and reply.usage.prompt_tokens,
@@ -135,9 +134,8 @@ async def _embed(http: web.Request, given: wire.Embed, text: str | list[str] | N
     if not text:  # it only asks to load the model
         return _Embeddings()
     texts = [text] if isinstance(text, str) else text
-    model = await _listed_name(http, given.model or "")
     body = present(input=texts, dimensions=given.dimensions or None)
-    answer = await call_backend(http, model, "/embeddings", body)
+    answer = await call_backend(http, given.model or "", "/embeddings", body)
     with suppress(ValidationError):
         reply = convert(answer, _Embeddings)
         if len(reply.data) == len(texts):
@@ -150,17 +148,3 @@ def _unit_length(vector: list[float]) -> list[float]:
     """/api/embed promises this, so its clients compare vectors by their dot product."""
     length = math.hypot(*vector)
     return [value / length for value in vector] if length else vector
-
-
-async def _find(http: web.Request, name: str) -> Model:
-    return await pipeline_of(http).router.find(await _listed_name(http, name))
-
-
-async def _listed_name(http: web.Request, name: str) -> str:
-    """To Ollama's clients, `name` and `name:latest` are one model."""
-    twin = name.removesuffix(_LATEST) if name.endswith(_LATEST) else name + _LATEST
-    with suppress(ProxyError):  # the turn itself will say what is wrong with the backend
-        listed = [model.name for model in await pipeline_of(http).router.models()]
-        if name not in listed and twin in listed:
-            return twin
-    return name
