@@ -269,3 +269,18 @@ def test_input_tokens_are_counted_without_a_turn(proxy, backend):
     assert short.object == "response.input_tokens"
     assert 0 < short.input_tokens < long.input_tokens / 20
     assert not backend.seen
+
+
+@both_ways
+@pytest.mark.parametrize("dialect", ["chat", "responses"])
+@pytest.mark.parametrize("remark", ["Checking.\n\n", "If a <"])
+def test_text_that_repair_holds_back_stays_in_its_message(
+    scripted, proxy_for, dialect, remark, stream
+):
+    backend = scripted(dialect)
+    backend.script(Say(remark, calls=[("get_weather", {"city": "Oslo"})]))
+    response = create(
+        proxy_for(backend).url, model="scripted", input="Go", tools=[WEATHER_TOOL], stream=stream
+    )
+    assert [item.type for item in response.output] == ["message", "function_call"]
+    assert response.output_text.strip() == remark.strip()
