@@ -79,3 +79,12 @@ def test_ctrl_c_during_a_download_is_clean_and_leaves_no_half_file(hub, stack):
     assert terminal.process.wait(30) in (0, 130)
     assert not terminal.shows("Traceback")
     assert [path for path in hub.cache.glob("models--*/**/*") if path.is_file()] == []
+
+
+def test_ctrl_c_at_the_question_is_clean(hub, stack):
+    hub.repos["acme/M"] = {"M.gguf": b"weights"}
+    terminal = Terminal(stack, "--backend", "hf:acme/M")
+    terminal.wait_for("[Y/n]")
+    terminal.process.send_signal(signal.SIGINT)
+    assert terminal.process.wait(30) in (0, 130)
+    assert not terminal.shows("Traceback")

@@ -3,6 +3,7 @@
 `python -m tests.e2e.support.models` fetches everything, after which the tests need no network.
 """
 
+import json
 import os
 import re
 import shutil
@@ -20,6 +21,7 @@ import pytest
 
 from anyport.backends.builtin import ModelFiles, hub, serve_model
 from anyport.backends.builtin.files import HubModel
+from tests.backends.builtin import tiny
 from tests.support.http import free_port
 from tests.support.threaded import in_thread
 
@@ -30,6 +32,8 @@ MODELFILE = ROOT / "tests/data/model/Modelfile"
 TEST_MODEL = HubModel("HuggingFaceTB/SmolLM2-360M-Instruct")
 OLLAMA_PACKAGE = "ollama=0.24.0=cpu*"
 TRAINED_WINDOW = 8192
+# A model this small calls a tool only when it is told how.
+WEATHER_QUESTION = 'Call get_weather with {"city": "Paris"}. Start your answer with <tool_call>.'
 
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # spinning threads crawl on shared cores
 
@@ -73,6 +77,7 @@ class RealServer:
 
 def prepare():
     print("Test model:", model_file())
+    _downloaded()
     try:
         print("Ollama:", ollama_binary())
     except Unavailable as reason:
@@ -82,11 +87,23 @@ def prepare():
 @cache
 def model_file():
     """The test model as a GGUF with its stock template, which knows no tools."""
-    if ready := hub.find_ready(TEST_MODEL, CACHE / "models"):
-        return ready.weights
+    folder = CACHE / "models"
+    return (hub.find_ready(TEST_MODEL, folder) or hub.finish(_downloaded(), folder)).weights
+
+
+def fast_model_file(folder, window):
+    """The test model's tokenizer on tiny random weights: it reads an agent's prompt in a second.
+
+    For what a server does with a request, which no weight has a part in.
+    """
+    tokenizer = json.loads((_downloaded().folder / "tokenizer.json").read_bytes())
+    return tiny.write_gguf(folder, tokenizer, max_position_embeddings=window)
+
+
+def _downloaded():
     plan = hub.plan_for(TEST_MODEL)
     hub.download(plan)
-    return hub.finish(plan, CACHE / "models").weights
+    return plan
 
 
 @contextmanager
