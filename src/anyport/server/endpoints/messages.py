@@ -1,11 +1,11 @@
 """Anthropic's Messages API."""
 
 from aiohttp import web
+
+from anyport.dialects.messages import decode_request
 from anyport.server.body import read_body
 from anyport.server.state import json_response
 from anyport.server.turns import count_tokens, serve_turn
-
-from anyport.dialects.messages import decode_request
 
 routes = web.RouteTableDef()
 
