@@ -67,7 +67,8 @@ class Conversation(BaseConversation):
         return config
 
     def _chunks(self):
-        arguments = {"model": self.model, "contents": self.history, "config": self._config()}
+        model = self.model or "default"  # the SDK insists on a name
+        arguments = {"model": model, "contents": self.history, "config": self._config()}
         with client(self.url, self.key) as sdk:
             try:
                 if self.stream:

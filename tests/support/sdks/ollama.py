@@ -41,7 +41,7 @@ class Conversation(BaseConversation):
         with client(self.url, self.key) as sdk:
             try:
                 reply = sdk.chat(
-                    self.model,
+                    self.model or "default",  # the SDK insists on a name
                     system + self.history,
                     tools=[{"type": "function", "function": tool} for tool in self.tools],
                     stream=self.stream,
