@@ -1,5 +1,6 @@
 """Gemini CLI. It names no conversation, and an overflow is fatal to it, so we make room."""
 
+from math import ceil
 from typing import Any
 
 from msgspec import structs
@@ -13,7 +14,7 @@ from anyport.core.json import dumps
 from anyport.core.parts import Result, Text
 from anyport.core.request import Request
 from anyport.core.source import revise
-from anyport.core.tokens import BYTES_PER_TOKEN, request_tokens
+from anyport.core.tokens import request_tokens, text_tokens
 from anyport.core.turn import Kind, Turn
 from anyport.settings import Settings
 
@@ -60,13 +61,14 @@ class GeminiCli(Client):
         return structs.replace(request, items=items)
 
     def on_overflow(self, error: Overflow, request: Request, turn: Turn) -> Request | None:
-        excess = _excess_characters(error, request)
+        excess = _excess_tokens(error, request)
         for result in (result for item in request.items for result in item.results):
             size = len(result.text) - len(MARKER)
             if excess > 0 and size > _LEAST_KEPT:
-                kept = max(size - excess, _LEAST_KEPT)
+                per_token = len(result.text) / text_tokens(result.text)
+                kept = max(size - ceil(excess * per_token), _LEAST_KEPT)
                 self._kept.put(_key(result), kept)
-                excess -= size - kept
+                excess -= ceil((size - kept) / per_token)
         shorter = self.shortened(request, turn)
         return None if shorter is request else shorter
 
@@ -89,11 +91,12 @@ def _cut(result: Result, kept: int | None) -> Result:
     return revise(result, content=(ends, *(p for p in result.content if type(p) is not Text)))
 
 
-def _excess_characters(error: Overflow, request: Request) -> int:
+def _excess_tokens(error: Overflow, request: Request) -> int:
+    """By our own estimate, which the backend's count only scales."""
     estimate = request_tokens(request)
     tokens = max(error.tokens or estimate, error.window or 1)
     share_to_keep = _FILL * (error.window or tokens) / tokens
-    return int(estimate * BYTES_PER_TOKEN * (1 - share_to_keep))
+    return ceil(estimate * (1 - share_to_keep))
 
 
 def _routing_value(schema: Any) -> object:
