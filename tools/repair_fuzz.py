@@ -37,6 +37,7 @@ UNCLOSED = {
     "one string": ('<tool_call>{"name": "f", "arguments": {"k": "', "<tool_call>\\n"),
     "raw values": ("", "<function=f><parameter=k>"),
     "thinking": ("", '<think><tool_call>{"k": "</think>'),
+    "blank lines": ("So f", "\n"),
     "fences": ("", "```json\n{ `"),
 }
 

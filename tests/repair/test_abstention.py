@@ -100,6 +100,7 @@ def test_a_call_that_is_shown_is_not_made(frame, call):
         '{"name": "git_state", "parameters": {"type": "object", "properties": {}}}',
         '{"git_state": {"purpose": "shows changes"}}',
         '{"git_state": {}, "delete": {}}',
+        '{"name": "delete", "parameters": {"path": {"type": "string"}}}',
         f'{{"name": "delete", "arguments": {ARGUMENTS}, "expected": "ok"}}',
         f'[{JSON}, {{"note": "row two"}}]',
         f'{{"role": "assistant", "content": "An example", "tool_calls": [{JSON}]}}',

@@ -60,8 +60,9 @@ def hermes(name, arguments):
         f"functions.delete:0{ARGUMENTS}",
         f"functiondelete\n```json\n{ARGUMENTS}\n```",
         f"<|tool_calls_begin|><|tool_call_begin|>delete<|tool_sep|>{ARGUMENTS}<|tool_call_end|>",
-        '<｜｜DSML｜｜tool_calls><｜｜DSML｜｜invoke name="delete"><｜｜DSML｜｜parameter name="path" '
-        'string="true">tmp/a</｜｜DSML｜｜parameter></｜｜DSML｜｜invoke></｜｜DSML｜｜tool_calls>',
+        '<｜｜DSML｜｜tool_calls><｜｜DSML｜｜invoke name="delete">'
+        '<｜｜DSML｜｜parameter name="path" string="true">tmp/a</｜｜DSML｜｜parameter>'
+        "</｜｜DSML｜｜invoke></｜｜DSML｜｜tool_calls>",
         'call:delete{path:<|"|>tmp/a<|"|>}',
         '<|tool_call>call:delete{path:"tmp/a"}<tool_call|><|tool_response>',
         # JSON

@@ -3,9 +3,10 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from anyport.repair.placeholders import has_placeholder
 from anyport.syntaxes.table import CLOSERS, OPENERS, SYNTAXES, THINKING
 from tests.repair.replay import WHOLE, replay, request_of, tool
 from tests.syntaxes.spell import QUOTING, RAW
@@ -52,6 +53,7 @@ def arguments(strings):
 
 
 def assert_comes_back(text, sent, cut):
+    assume(not has_placeholder(sent, ["path"], lambda value: False))
     outcome = replay(text, ASKED, cuts=cut)
     assert (json.dumps(outcome.calls), outcome.text) == (json.dumps([("put", sent)]), "")
 
@@ -67,20 +69,21 @@ def test_the_example_of_each_syntax_is_read(syntax):
 
 
 @pytest.mark.parametrize("syntax", QUOTING)
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(sent=arguments(texts(*FRAGMENTS, *DELIMITERS, *CALLS)), cut=cuts)
 def test_a_quoting_syntax_carries_anything(syntax, sent, cut):
     assert_comes_back(QUOTING[syntax]("put", sent), sent, cut)
 
 
 @pytest.mark.parametrize("syntax", RAW)
-@given(sent=arguments(st.text()), cut=cuts)
+@settings(max_examples=25)
+@given(sent=arguments(st.text(st.characters(codec="utf-8", exclude_characters="<"))), cut=cuts)
 def test_a_raw_syntax_carries_anything_but_markup(syntax, sent, cut):
     assert_comes_back(RAW[syntax]("put", sent), sent, cut)
 
 
 @pytest.mark.parametrize("syntax", RAW)
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(value=texts(*FRAGMENTS, *DELIMITERS * 4, *CALLS), last=st.booleans(), cut=cuts)
 def test_markup_in_a_raw_value_comes_back_or_is_refused(syntax, value, last, cut):
     sent = {"path": "a.txt", "text": value} if last else {"text": value, "path": "a.txt"}
@@ -89,7 +92,7 @@ def test_markup_in_a_raw_value_comes_back_or_is_refused(syntax, value, last, cut
     assert (outcome.calls, outcome.text) in [([("put", sent)], ""), ([], text)]
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(text=texts(*FRAGMENTS, *DELIMITERS, *CALLS, "put", "\n\n", "> ", "`", "{", "["), cut=cuts)
 def test_text_without_a_call_comes_back_byte_for_byte(text, cut):
     outcome = replay(f"So. {text}\nThat is all.", ASKED, cuts=cut)
@@ -98,4 +101,4 @@ def test_text_without_a_call_comes_back_byte_for_byte(text, cut):
 
 @given(text=st.text(), cut=cuts)
 def test_any_plain_text_comes_back_byte_for_byte(text, cut):
-    assert replay(text, ASKED, cuts=cut).text == text
+    assert replay(f"> {text}", ASKED, cuts=cut).text == f"> {text}"

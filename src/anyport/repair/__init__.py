@@ -4,8 +4,8 @@
     send stage.request, and pass every batch of events through stage.feed
     while stage.retry: send that too and feed the same stage, or call stage.give_up
 
-`scanner` finds thinking and calls in streamed text, `verdict` decides whether a found call was
-meant, `toolbox` fits it to the client's schema, and `stage` ties them to a reply's events.
+`scanner` finds thinking and calls in streamed text, and `verdict` decides whether a found call
+was meant. `toolbox` fits a call to the client's schema. `choice` and `stage` tie them to events.
 """
 
 from fnmatch import fnmatchcase

@@ -12,8 +12,9 @@ from anyport.core.notes import Notes
 from anyport.core.parts import Call
 from anyport.core.request import Request
 from anyport.repair.echoes import shows_call
+from anyport.repair.flow import FinalCalls, Piece
 from anyport.repair.reasons import Abstain
-from anyport.repair.scanner import Ending, Piece, Scanner
+from anyport.repair.scanner import Scanner
 from anyport.repair.toolbox import Checked, Toolbox
 from anyport.repair.verdict import judge
 
@@ -41,7 +42,7 @@ class ChoiceRepair:
 
     @property
     def text(self) -> str:
-        return "".join(self.scanner.said.pieces) + self._unmade if self.scanner else ""
+        return "".join(self.scanner.flow.said.pieces) + self._unmade if self.scanner else ""
 
     def on_text(self, event: TextDelta) -> list[Event]:
         if self.scanner is None:
@@ -76,59 +77,57 @@ class ChoiceRepair:
         cut = finish.reason in ("length", "content_filter")
         scanner = self.scanner
         events = self._deltas(scanner.close(cut)) if scanner else []
-        refusal = scanner.refusal if scanner else ""
-        ending = scanner.ending if scanner else None
-        if ending is None and self._toolbox and not (self.calls or self.text.strip() or cut):
-            ending, refusal = self._end_of_reasoning(refusal)
-        if ending:
+        refusal = scanner.flow.refusal if scanner else ""
+        final = scanner.flow.final if scanner else None
+        if final is None and self._toolbox and not (self.calls or self.text.strip() or cut):
+            final, refusal = self._end_of_reasoning(refusal)
+        if final:
             try:
-                events += self._make(ending, cut)
+                events += self._make(final, cut)
             except Abstain as abstention:
                 refusal = abstention.reason
-                events += self._deltas([(ending.in_thinking, ending.text)])
-                self._unmade = "" if ending.in_thinking else ending.text
+                events += self._deltas([(final.in_thinking, final.text)])
+                self._unmade = "" if final.in_thinking else final.text
         if self._toolbox and not self.calls:
             self._decide("abstain_truncated" if cut else refusal or self._why_no_call())
         return events + self._waiting
 
-    def _make(self, ending: Ending, cut: bool) -> list[Event]:
+    def _make(self, final: FinalCalls, cut: bool) -> list[Event]:
         assert self._toolbox
         if cut:
             raise Abstain("abstain_truncated")
-        if self.calls and self._repeats_own_calls(ending):
+        if self.calls and self._repeats_own_calls(final):
             self._decide("repaired_duplicate_call")
             return []
-        if ending.in_thinking and (self.calls or self.text.strip()):
+        if final.in_thinking and (self.calls or self.text.strip()):
             raise Abstain("abstain_only_thought")
         if self.scanner and self.scanner.spoiled:
             raise Abstain("abstain_ambiguous_multiple_tools")
-        found = map(Checked.as_call, judge(ending, self._toolbox, self._request))
+        found = map(Checked.as_call, judge(final, self._toolbox, self._request))
         calls = [call for call in found if not any(_same(call, made) for made in self.calls)]
         room = max(0, 1 - len(self.calls))
         if self._request.options.parallel_calls is False and len(calls) > room:
             self._notes.add("parallel_calls_dropped", "The client takes one call at a time.")
             calls = calls[:room]
-        assert ending.reading.syntax
-        self._decide(
-            "repaired_thinking_call" if ending.in_thinking else ending.reading.syntax.reason
-        )
+        assert final.reading.syntax
+        self._decide("repaired_thinking_call" if final.in_thinking else final.reading.syntax.reason)
         self.calls += calls
         return [Called(call, self._index) for call in calls]
 
-    def _repeats_own_calls(self, ending: Ending) -> bool:
+    def _repeats_own_calls(self, final: FinalCalls) -> bool:
         assert self._toolbox
-        written = [self._toolbox.check(call).as_call() for call in ending.reading.calls]
+        written = [self._toolbox.check(call).as_call() for call in final.reading.calls]
         return all(any(_same(call, made) for made in self.calls) for call in written)
 
-    def _end_of_reasoning(self, refusal: str) -> tuple[Ending | None, str]:
+    def _end_of_reasoning(self, refusal: str) -> tuple[FinalCalls | None, str]:
         """With no answer at all, a call that ends the reasoning was meant."""
         scanner = Scanner(self._toolbox, only_thinking=True)
         scanner.feed("".join(self.reasoning))
         scanner.close(cut=False)
-        if scanner.ending is None or not scanner.ending.in_thinking:
-            return None, refusal or scanner.refusal
-        scanner.ending.text = ""  # the client has it already
-        return scanner.ending, refusal
+        if scanner.flow.final is None or not scanner.flow.final.in_thinking:
+            return None, refusal or scanner.flow.refusal
+        scanner.flow.final.text = ""  # the client has it already
+        return scanner.flow.final, refusal
 
     def _why_no_call(self) -> str:
         assert self._toolbox

@@ -11,15 +11,15 @@ from typing import Any
 from anyport.repair.toolbox import Checked
 
 _LINE_NUMBER = re.compile(r"^ *\d+ ?[\t→|:]", re.M)
-_CODE_POINT = re.compile(r"\\+u([0-9a-fA-F]{4})")
-_SPACE_ESCAPE = re.compile(r"\\+[nrt]")
+_CODE_POINT = re.compile(r"\\{1,8}u([0-9a-fA-F]{4})")
+_SPACE_ESCAPE = re.compile(r"\\{1,8}[nrt]")
 _MARKUP = re.compile(r'</?(?:arg_key|arg_value|escape)>|string=\\*"(?:true|false)\\*"')
 _WORD = re.compile(r"[^\W_]+")
 
 _CALL_FOLLOWS = (
     r"\(|\s*+(?:[{<]|\[ARGS|\[CALL_ID|json\b|```)|:\d"  # f(, f{, f<arg_key>, f json{, f:0
     r"""|\\*["']?\s*+[>}]|\\*["']\s*+[,:]"""  # <function=f>, "f", and "f":
-    r"|\s*\n\s*+(?:arg|param|input)\w*:"  # YAML
+    r"|[ \r]*+\n\s*+(?:arg|param|input)\w*:"  # YAML
 )
 _NO_ARGUMENTS = re.compile(
     r"""(?:[\s\\"':,>\d]|arg\w*|param\w*|input|json|\[ARGS]|<[|｜][^<>]*>){0,30}+(?:\(\)|\{\s*\}|</)"""

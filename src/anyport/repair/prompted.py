@@ -13,6 +13,7 @@ from anyport.core.json import dumps, json_object
 from anyport.core.parts import Call, Media, Part, Result, Text
 from anyport.core.request import Request, Tool, ToolChoice
 from anyport.core.source import revise
+from anyport.core.tokens import item_tokens
 
 # The Hermes tags around an array: SmolLM2 was trained on it, and most others have seen its kin.
 _INSTRUCTIONS = """You have access to the following tools:
@@ -24,7 +25,7 @@ To call tools, answer in this format:
 ]</tool_call>
 {when}"""
 
-_rendered: Bounded[int, tuple[Item, Item]] = Bounded(2000)
+_rendered: Bounded[int, tuple[Item, Item]] = Bounded(2_000_000)  # tokens
 
 
 def with_prompted_tools(request: Request) -> Request:
@@ -74,7 +75,7 @@ def _cached(item: Item) -> Item:
     entry = _rendered.get(id(item))
     if entry is None:
         entry = (item, _render(item))  # keeping the item keeps its id from being reused
-        _rendered.put(id(item), entry)
+        _rendered.put(id(item), entry, item_tokens([item]))
     return entry[1]
 
 

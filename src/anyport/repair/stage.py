@@ -111,7 +111,7 @@ class Repair:
         if self._toolbox is None:
             offered = self._forbidden and (self._asked.tools or self._turn.request.tools)
             reason = "abstain_tool_choice_none" if offered else "pass_through_no_tools_declared"
-        elif reason not in _UNREMARKABLE and (reason != "abstain_truncated" or choice.scanner):
+        elif reason not in _UNREMARKABLE:
             self._turn.notes.add(reason, REASONS[reason])
         self._turn.repair_reason = reason
 

@@ -6,25 +6,25 @@ from anyport.core.items import Item
 from anyport.core.json import json_object
 from anyport.core.request import Request
 from anyport.repair.echoes import is_copy, is_echo
-from anyport.repair.placeholders import has_placeholder
+from anyport.repair.flow import FinalCalls
+from anyport.repair.placeholders import has_placeholder, is_definition
 from anyport.repair.reasons import Abstain
-from anyport.repair.scanner import Ending
 from anyport.repair.toolbox import Checked, Toolbox
 
 
-def judge(ending: Ending, toolbox: Toolbox, request: Request) -> list[Checked]:
+def judge(final: FinalCalls, toolbox: Toolbox, request: Request) -> list[Checked]:
     """The calls to make, or raise Abstain."""
-    reading = ending.reading
+    reading = final.reading
     if reading.in_call:
         raise Abstain("abstain_malformed_unrecoverable_json")
-    if ending.place == "shown" or not (reading.marked or ending.place == "start"):
-        raise Abstain("abstain_only_thought" if ending.in_thinking else "abstain_quoted_call")
+    if final.place == "shown" or not (reading.marked or final.place == "start"):
+        raise Abstain("abstain_only_thought" if final.in_thinking else "abstain_quoted_call")
     if request.options.output and not reading.marked:
         raise Abstain("abstain_no_tool_intent")  # the client asked for JSON, and this is it
     choice = request.options.tool_choice
     demanded = choice is not None and choice.mode in ("required", "named")
     read = list(_read_by_model(request, user=not demanded))
-    if any(is_copy(ending.text, text) for text in read if reading.calls[0].name in text):
+    if any(is_copy(final.text, text) for text in read if reading.calls[0].name in text):
         raise Abstain("abstain_echoed_call")
     calls = []
     for written in reading.calls:
@@ -35,7 +35,7 @@ def judge(ending: Ending, toolbox: Toolbox, request: Request) -> list[Checked]:
         names = {written.name, call.name}
         if any(is_echo(call, names, text) for text in read):
             raise Abstain("abstain_echoed_call")
-        if ending.place == "introduced" and _is_report(call, request.items):
+        if final.place == "introduced" and _is_report(call, request.items):
             raise Abstain("abstain_quoted_call")
         calls.append(call)
     return calls
@@ -44,10 +44,9 @@ def judge(ending: Ending, toolbox: Toolbox, request: Request) -> list[Checked]:
 def _check_substance(call: Checked, toolbox: Toolbox, request: Request, marked: bool) -> None:
     """Refuse what a schema lets through although it is plainly no use of the tool."""
     schema, arguments = toolbox.schema(call.name), call.arguments
-    if undeclared := arguments.keys() - schema.properties:
-        is_definition = "properties" in undeclared or arguments.get("type") == "object"
-        if is_definition or not (marked or schema.open_ended):
-            raise Abstain("abstain_invalid_arguments")
+    foreign = arguments.keys() - schema.properties and not (marked or schema.open_ended)
+    if foreign or is_definition(arguments, schema.properties):
+        raise Abstain("abstain_invalid_arguments")
     blank = not any(value for value in arguments.values() if isinstance(value, str | list | dict))
     if blank and schema.required and all(arguments[key] == "" for key in schema.required):
         raise Abstain("abstain_invalid_arguments")
@@ -55,7 +54,7 @@ def _check_substance(call: Checked, toolbox: Toolbox, request: Request, marked: 
     def was_seen(value: str) -> bool:
         return any(value in text for text in _read_by_model(request, user=True))
 
-    if has_placeholder(arguments, was_seen):
+    if has_placeholder(arguments, schema.required, was_seen):
         raise Abstain("abstain_placeholder_arguments")
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Generator
+from functools import cached_property
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -19,13 +20,17 @@ class Marks:
     """Literal strings to look for. Where several match, the longest wins."""
 
     def __init__(self, *marks: str) -> None:
-        ordered = sorted(set(marks), key=lambda mark: (-len(mark), mark))
         self.all = frozenset(marks)
-        self.longest = len(ordered[0])
-        self.lengths = sorted({len(mark) for mark in marks}, reverse=True)
-        self.unfinished = frozenset(mark[:n] for mark in marks for n in range(len(mark)))
-        initials = re.escape("".join(sorted({mark[0] for mark in marks})))
-        self.initial = re.compile(f"[{initials}]")
+        self.lengths = sorted(set(map(len, marks)), reverse=True)
+        self.longest = self.lengths[0]
+
+    @cached_property
+    def unfinished(self) -> frozenset[str]:
+        return frozenset(mark[:n] for mark in self.all for n in range(len(mark)))
+
+    @cached_property
+    def initial(self) -> re.Pattern[str]:
+        return re.compile(f"[{re.escape(''.join({mark[0] for mark in self.all}))}]")
 
     def at(self, text: str, pos: int) -> str:
         window = text[pos : pos + self.longest]

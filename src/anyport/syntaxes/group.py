@@ -89,8 +89,8 @@ class _Group:
         calls = self._reading.calls
         if not calls or (mark in "}]" and self._closed == len(calls)):
             raise Unreadable
-        if mark in tagged.VALUE_CLOSERS and calls[-1].raw:
-            self._reading.in_call = True  # the last value was longer than it seemed
+        if mark in tagged.VALUE_CLOSERS and any(call.raw for call in calls):
+            self._reading.in_call = True  # a value was longer than it seemed
             raise Unreadable
         self._cursor.pos += len(mark)
         if mark in table.CLOSERS:

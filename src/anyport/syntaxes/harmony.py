@@ -7,10 +7,8 @@ from anyport.syntaxes.reading import MAX_NAME, NAME, Reading, Written
 from anyport.syntaxes.values import read_object, read_value
 
 TOKENS = ("<|start|>", "<|channel|>")
-STRIPPED = (
-    *("assistantfinal", "assistantcommentary", "assistantanalysis", "assistant to="),
-    *("commentary to=", "analysis to=", "to=functions."),
-)
+STRIPPED_TURNS = ("assistantfinal", "assistantcommentary", "assistantanalysis", "assistant to=")
+STRIPPED = (*STRIPPED_TURNS, "commentary to=", "analysis to=", "to=functions.")
 _CHANNELS = ("analysis", "commentary", "final")
 _PARTS = Marks(
     *TOKENS, *_CHANNELS, "<|constrain|>", "<|message|>", "assistant", "to=", "json", "code", " "
@@ -27,7 +25,8 @@ def read_harmony(reading: Reading) -> Step[None]:
         part = yield from cursor.accept(_PARTS)
         tokens |= part in TOKENS
         if part == "to=":
-            recipient = yield from cursor.run(NAME, MAX_NAME)
+            if not (recipient := (yield from cursor.run(NAME, MAX_NAME))):
+                raise Unreadable
         elif part in _CHANNELS:
             channel = part
         if not part or part == "<|message|>" or (part == "final" and not tokens):

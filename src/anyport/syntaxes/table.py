@@ -183,6 +183,7 @@ SYNTAXES = (
 
 OPENERS = {mark: syntax for syntax in SYNTAXES for mark in syntax.opens}
 CLOSERS = {mark: syntax for syntax in SYNTAXES for mark in syntax.closes}
+CALL_MARKS = [mark for mark, syntax in OPENERS.items() if syntax.anywhere]
 SEPARATORS = ("[ARGS]", "[CALL_ID]", "<|tool_call_argument_begin|>", *_deepseek("tool sep"))
 
 # Openers of inline thinking, each with its closer.

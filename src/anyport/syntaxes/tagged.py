@@ -34,6 +34,7 @@ _AFTER_VALUE = Marks(*KEY_OPENERS, *_OPENERS, *_CLOSERS, *END_OF_TURN)
 _AFTER_CALL = Marks(*_OPENERS, *_CLOSERS, *END_OF_TURN)
 _KEY_END = Marks("</arg_key>")
 _VALUE_START = Marks("<arg_value>")
+_MAX_INDENT = 40
 _IN_TAG = re.compile(r"[^<>\n]*")
 _ATTRIBUTES = re.compile(r"""\s*["']?([^"'\s]+)["']?(?:\s+string=["']?(\w+)["']?)?[^/]*(/?)""")
 
@@ -41,8 +42,12 @@ _ATTRIBUTES = re.compile(r"""\s*["']?([^"'\s]+)["']?(?:\s+string=["']?(\w+)["']?
 @dataclass(slots=True)
 class _Key:
     name: str
-    padded: bool  # Qwen puts a newline at each end of the value
-    json: bool
+    opener: str
+    starts_line: bool
+    json: bool = False
+
+    def is_closed_by(self, mark: str) -> bool:
+        return mark in VALUE_CLOSERS and (mark == "</arg_value>") == (self.opener == "<arg_key>")
 
 
 def read_named_tag(reading: Reading, name_alone: bool = True) -> Step[None]:
@@ -90,18 +95,19 @@ def _attributes(cursor: Cursor) -> Step[tuple[str, str, str]]:
 
 
 def _read_key(cursor: Cursor) -> Step[_Key | None]:
+    starts_line = cursor.since(cursor.offset - _MAX_INDENT).rstrip(" \t").endswith("\n")
     opener = yield from cursor.accept(KEYS)
     if not opener:
         return None
     if opener != "<arg_key>":
         name, string, _ = yield from _attributes(cursor)
-        return _Key(name, opener == "<parameter=", string == "false")
+        return _Key(name, opener, starts_line, json=string == "false")
     name = yield from cursor.run(_IN_TAG, 300)
     yield from cursor.accept(_KEY_END)
     yield from cursor.next_after_space()
     if not (yield from cursor.accept(_VALUE_START)):
         raise Unreadable
-    return _Key(name.strip(), padded=False, json=False)
+    return _Key(name.strip(), opener, starts_line)
 
 
 def _read_raw(cursor: Cursor, key: _Key, unseen: set[str]) -> Step[tuple[str, _Key | None]]:
@@ -111,20 +117,19 @@ def _read_raw(cursor: Cursor, key: _Key, unseen: set[str]) -> Step[tuple[str, _K
     what follows fits, and a value that has markup of its own must be closed properly.
     """
     start = cursor.offset
-    on_own_lines = (yield from cursor.char()) in ("\n", "\r")
+    on_own_lines = key.starts_line or (yield from cursor.char()) in ("\n", "\r")
     quotes_markup = False
     inner = 0  # keys that were opened inside the value
     while mark := (yield from cursor.seek(_IN_VALUE)):
         end = cursor.offset
         if mark in KEY_OPENERS:
-            placed = (
-                not on_own_lines or cursor.since(max(start, end - 40)).rstrip(" \t")[-1:] == "\n"
-            )
             following = None
             with suppress(Unreadable):
                 following = yield from _read_key(cursor)
-            if following and placed and not quotes_markup and following.name in unseen:
-                return _trimmed(cursor, start, end, key, closed=False), following
+            if following and not quotes_markup and mark == key.opener and following.name in unseen:
+                placed = following.starts_line or not on_own_lines
+                if placed and (text := _trimmed(cursor, start, end, key, closed=False)):
+                    return text, following
             inner += following is not None
             quotes_markup = True
             continue
@@ -136,7 +141,9 @@ def _read_raw(cursor: Cursor, key: _Key, unseen: set[str]) -> Step[tuple[str, _K
         if mark in VALUE_CLOSERS and inner:
             inner -= 1
         elif mark in VALUE_CLOSERS:
-            if not more or (yield from cursor.peek(_AFTER_VALUE)):
+            after = yield from cursor.peek(_AFTER_VALUE)
+            fits = not more or after == key.opener or (after and after not in KEY_OPENERS)
+            if fits and key.is_closed_by(mark):
                 text = _trimmed(cursor, start, end, key, closed=True)
                 return text, (yield from _read_key(cursor))
             quotes_markup = True
@@ -147,8 +154,9 @@ def _read_raw(cursor: Cursor, key: _Key, unseen: set[str]) -> Step[tuple[str, _K
 
 def _trimmed(cursor: Cursor, start: int, end: int, key: _Key, closed: bool) -> str:
     text = cursor.since(start)[: end - start]
-    if key.padded and text.startswith("\r\n"):
+    padded = key.opener == "<parameter="  # Qwen puts a newline at each end
+    if padded and text.startswith("\r\n"):
         return text[2:].removesuffix("\r\n")
-    if key.padded:
+    if padded:
         return text.removeprefix("\n").removesuffix("\n")
     return text if closed else text.removesuffix("\n")
