@@ -41,6 +41,11 @@ def hermes(name, arguments):
         f"<tool_call>delete\n{ARGUMENTS}</tool_call>",
         f"<tool_call><function=delete>{ARGUMENTS}</function></tool_call>",
         f"<function=delete>{ARGUMENTS}",
+        f"<function=delete{ARGUMENTS}</function>",
+        f"<function=delete,{ARGUMENTS}</function>",
+        f"<function=delete({ARGUMENTS})</function>",
+        '<|python_tag|>delete.call(path="tmp/a")',
+        QWEN.replace("</function>", "<parameter=force>\n\n</parameter>\n</function>"),
         f"<tool><name>delete</name><arguments>{ARGUMENTS}</arguments></tool>",
         '<tool>delete("tmp/a")</tool>',
         '<tool_code>\nprint(default_api.delete(path="tmp/a"))\n</tool_code>',
@@ -172,6 +177,15 @@ def test_a_call_without_its_opener_is_made_after_prose(prose, call):
 )
 def test_several_calls_keep_their_order(text):
     assert replay(text).calls == [DELETE, STATE]
+
+
+def test_lfm2_may_add_the_remark_that_it_was_trained_to():
+    call = '<|tool_call_start|>[delete(path="tmp/a")]<|tool_call_end|>'
+    outcome = replay(f"{call}Deleting tmp/a.")
+    assert (outcome.calls, outcome.text) == ([DELETE], "Deleting tmp/a.")
+    for other in (" is a call.", "Shall I?", "\n\nAn example.", "No.</think>No."):
+        outcome = replay(call + other)
+        assert (outcome.calls, outcome.text) == ([], call + other)
 
 
 def test_a_client_that_takes_one_call_at_a_time_gets_the_first():

@@ -83,7 +83,8 @@ class ChoiceRepair:
             final, refusal = self._end_of_reasoning(refusal)
         if final:
             try:
-                events += self._make(final, cut)
+                calls = self._make(final, cut)
+                events += self._deltas([(False, final.remark)]) + calls
             except Abstain as abstention:
                 refusal = abstention.reason
                 events += self._deltas([(final.in_thinking, final.text)])

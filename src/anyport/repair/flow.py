@@ -19,6 +19,7 @@ class FinalCalls:
     text: str
     place: Place
     in_thinking: bool
+    remark: str = ""  # the end of `text`, which is prose even if the calls are made
 
 
 class Flow:

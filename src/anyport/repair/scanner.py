@@ -7,7 +7,7 @@ markup follows it; anything else shows that it was an example or a draft, and it
 import re
 
 from anyport.repair.flow import FinalCalls, Flow, Piece
-from anyport.repair.prose import Place, Prose
+from anyport.repair.prose import Place, Prose, is_question
 from anyport.repair.thinking import ANALYSIS, UNOPENED, Thinking
 from anyport.repair.toolbox import Toolbox
 from anyport.syntaxes import harmony
@@ -115,23 +115,36 @@ class Scanner:
         flow.holding = True
         place = "after" if headers and self._harmony else flow.said.place()
         reading = yield from read_group(cursor, self._tools or _NO_TOOLS, fences)
-        leads = place == "start" and reading.marked and reading.calls and not reading.in_call
-        if leads and (yield from cursor.peek(_INVENTED_RESULT)):
-            # It should have stopped here. The rest is made up, unless it all was thinking.
-            reading.ends_text = not (yield from cursor.seek(UNOPENED.ends))
+        remark = (yield from self._after_leading_calls(reading)) if place == "start" else ""
         text = cursor.take()
         flow.holding = False
         if reading.channel and headers and not reading.calls:
             self._harmony = True
             return reading.channel
         if reading.ends_text and reading.calls and self._tools is not None:
-            flow.final = FinalCalls(reading, text, place, in_thinking=False)
+            flow.final = FinalCalls(reading, text, place, in_thinking=False, remark=remark)
             return ""
         self._refuse(reading, place)
         if reading.fenced:
             cursor.put_back(text)  # to be read as a fence; only a reply's start gets here
         else:
             flow.release(text)
+        return ""
+
+    def _after_leading_calls(self, reading: Reading) -> Step[str]:
+        """Read the two things that may follow calls which open a reply. Gives the prose in them."""
+        cursor = self._cursor
+        if reading.ends_text or reading.in_call or not (reading.marked and reading.calls):
+            return ""
+        if (yield from cursor.peek(_INVENTED_RESULT)):
+            # It should have stopped here. The rest is made up, unless it all was thinking.
+            reading.ends_text = not (yield from cursor.seek(UNOPENED.ends))
+        elif reading.closed_at and reading.syntax and reading.syntax.remarks:
+            more = yield from cursor.seek(_IN_PROSE)
+            remark = cursor.since(reading.closed_at)
+            new_sentence = remark.removeprefix("\n")[:1].isalpha()
+            reading.ends_text = new_sentence and not (more or is_question(remark))
+            return remark
         return ""
 
     def _refuse(self, reading: Reading, place: Place) -> None:

@@ -70,7 +70,7 @@ class Schema:
             return {
                 key: self._convert(member, _member_schemas(branches, key), depth + 1)
                 for key, member in value.items()
-                if member is not None or not self._means_unset(branches, key)
+                if member not in (None, "") or not self._means_unset(member, branches, key)
             }
         if isinstance(value, list):
             return [
@@ -79,12 +79,11 @@ class Schema:
             ]
         return float(value) if isinstance(value, float) else value
 
-    def _means_unset(self, branches: list[Json], key: str) -> bool:
-        """Models write null for an optional argument that cannot be null."""
+    def _means_unset(self, blank: str | None, branches: list[Json], key: str) -> bool:
+        """Models write null or nothing for an optional argument that cannot be so."""
         required = any(key in b["required"] for b in branches if type(b.get("required")) is list)
-        return not required and not _fits(
-            None, _types(self._branches(_member_schemas(branches, key)))
-        )
+        types = _types(self._branches(_member_schemas(branches, key)))
+        return not required and not _fits(blank, types)
 
     def _branches(self, schemas: list[Any]) -> list[Json]:
         """The plain alternatives behind references and unions. There is always one."""

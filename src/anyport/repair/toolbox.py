@@ -21,7 +21,7 @@ from anyport.syntaxes.values import parse_arguments
 
 _PREFIXES = ("functions", "function", "tools", "tool", "default_api", "call")
 _PREFIX = re.compile(rf"^(?:(?:{'|'.join(_PREFIXES)})[.:/])+", re.I)
-_SUFFIX = re.compile(r"<\|.*|:\d*$", re.S)  # a harmony token, or the counter of Kimi
+_SUFFIX = re.compile(r"<\|.*|:\d*$|\.call$", re.S)  # from harmony, Kimi and Llama
 _SEPARATORS = str.maketrans("", "", "_-.:/ ")
 _WRAPPER_KEYS = ("arguments", "args", "parameters", "params", "input", "kwargs")
 

@@ -45,7 +45,6 @@ class _Group:
         self._fences = fences
         self._wrapper: Syntax | None = None  # whose opener is in force
         self._in_fence = False
-        self._closed = 0  # the calls before the last closer
         self._awaiting = False  # an opener or a fence has had no call yet
 
     def read(self, until: Marks | None) -> Step[None]:
@@ -87,7 +86,7 @@ class _Group:
 
     def _close(self, mark: str) -> None:
         calls = self._reading.calls
-        if not calls or (mark in "}]" and self._closed == len(calls)):
+        if not calls or (mark in "}]" and self._reading.closed_at):
             raise Unreadable
         if mark in tagged.VALUE_CLOSERS and any(call.raw for call in calls):
             self._reading.in_call = True  # a value was longer than it seemed
@@ -95,7 +94,7 @@ class _Group:
         self._cursor.pos += len(mark)
         if mark in table.CLOSERS:
             self._mark(table.CLOSERS[mark])
-            self._wrapper, self._closed = None, len(calls)
+            self._wrapper, self._reading.closed_at = None, self._cursor.offset
 
     def _fence(self) -> Step[None]:
         wrapped = self._wrapper is not None and self._awaiting

@@ -44,6 +44,7 @@ class Syntax:
     read: "Callable[[Reading], Step[None]] | None" = None  # where the opener is part of the call
     anywhere: bool = True  # false: its openers are plain words, and count only at a line's start
     name_alone: bool = True  # false: a mere name between its marks may be part of a list
+    remarks: bool = False  # the family is trained to add a sentence after its calls
 
 
 @dataclass(slots=True)
@@ -57,9 +58,10 @@ class Reading:
     marked: bool = False  # it has marks that exist only to make calls
     fenced: bool = False
     in_call: bool = False  # a call has clearly begun and not ended; afterwards: it is broken
+    closed_at: int = 0  # the offset after the last closer, if no call follows that
     ends_text: bool = False  # nothing follows it
     channel: str = ""  # it was a harmony header that opens this channel instead of a call
 
     def add(self, call: Written) -> None:
         self.calls.append(call)
-        self.in_call = False
+        self.in_call, self.closed_at = False, 0

@@ -173,6 +173,7 @@ SYNTAXES = (
         TOKENS,
         '<|tool_call_start|>[f(k="v")]<|tool_call_end|>',
         opens=("<|tool_call_start|>",),
+        remarks=True,
     ),
     PYTHONIC,
     TOOL_CODE,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from anyport.syntaxes.cursor import Cursor, Marks, Step, Unreadable
+from anyport.syntaxes.pythonic import read_python_arguments
 from anyport.syntaxes.reading import Reading, Written
 from anyport.syntaxes.values import parse_value, read_object
 
@@ -35,7 +36,7 @@ _AFTER_CALL = Marks(*_OPENERS, *_CLOSERS, *END_OF_TURN)
 _KEY_END = Marks("</arg_key>")
 _VALUE_START = Marks("<arg_value>")
 _MAX_INDENT = 40
-_IN_TAG = re.compile(r"[^<>\n]*")
+_IN_TAG = re.compile(r"[^<>\n{(]*")
 _ATTRIBUTES = re.compile(r"""\s*["']?([^"'\s]+)["']?(?:\s+string=["']?(\w+)["']?)?[^/]*(/?)""")
 
 
@@ -53,9 +54,12 @@ class _Key:
 def read_named_tag(reading: Reading, name_alone: bool = True) -> Step[None]:
     """Read the rest of `<function=f>` or `<invoke name="f">`, and the arguments after it."""
     cursor = reading.cursor
-    name, _, empty = yield from _attributes(cursor)
+    name, _, empty = yield from _attributes(cursor, payload_ends_tag=True)  # Llama drops the `>`
     char = yield from cursor.next_after_space()
-    if char == "{" and not empty:
+    if char == "(":
+        reading.in_call = True
+        reading.add((yield from read_python_arguments(cursor, name)))
+    elif char == "{" and not empty:
         reading.in_call = True
         reading.add(Written(name, (yield from read_object(cursor, closed_by=("<",)))))
     elif name_alone and (empty or (yield from cursor.peek(_AFTER_CALL)) in _CLOSERS):
@@ -85,11 +89,13 @@ def read_tagged_arguments(reading: Reading, name: str) -> Step[None]:
     reading.add(Written(name, arguments, raw=True))
 
 
-def _attributes(cursor: Cursor) -> Step[tuple[str, str, str]]:
+def _attributes(cursor: Cursor, payload_ends_tag: bool = False) -> Step[tuple[str, str, str]]:
     """The name, the `string` attribute and the slash of an empty element."""
     match = _ATTRIBUTES.fullmatch((yield from cursor.run(_IN_TAG, 300)))
     if not match:
         raise Unreadable
+    if payload_ends_tag and (yield from cursor.char()) in ("{", "("):
+        return match[1].rstrip(",="), "", ""
     yield from cursor.expect(">")
     return match[1], match[2], match[3]
 
