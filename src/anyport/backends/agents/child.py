@@ -94,7 +94,7 @@ class Child:
             self._process.stdin.close()
             await asyncio.wait([self._reader], timeout=GRACE_SECS)
             self.kill()
-            await self._reader
+            await asyncio.wait([self._reader])
         self.ended = True
         shutil.rmtree(self.folder, ignore_errors=True)
 

@@ -20,6 +20,8 @@ from anyport.core.request import Tool
 from anyport.core.turn import Attempt
 from anyport.settings import BackendSettings
 
+TOOL_FAILED = "The tool failed."  # heads a result where the agent cannot mark it as an error
+
 
 class Setup(Struct, frozen=True):
     """All that is fixed when a session opens."""

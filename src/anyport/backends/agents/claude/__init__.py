@@ -23,8 +23,8 @@ _PROFILE = Profile(
     result_media=True,
     tool_choices=frozenset({"required"}),
     plain_schemas=False,
-    # A tool that breaks either rule would vanish without a word.
-    name_pattern="(?!StructuredOutput$)[a-zA-Z0-9_-]{1,128}",
+    # Claude Code drops a tool that breaks either rule, or takes it for one of its own.
+    name_pattern="(?!(?:StructuredOutput|ToolSearch|AskUserQuestion)$)[a-zA-Z0-9_-]{1,128}",
     property_pattern="[a-zA-Z0-9_.-]{1,64}",
     repair=False,
 )

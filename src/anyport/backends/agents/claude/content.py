@@ -10,6 +10,7 @@ from itertools import groupby
 from pathlib import Path
 from uuid import uuid4
 
+from anyport.backends.agents.driver import TOOL_FAILED
 from anyport.core.ids import new_id
 from anyport.core.items import Item
 from anyport.core.json import Json, dumps, json_object
@@ -18,6 +19,7 @@ from anyport.core.parts import Call, Media, Part, Result, Text
 from anyport.core.request import Tool
 
 MAX_RESULT_CHARS = 500_000  # the most that Claude Code lets a tool ask for
+_MAX_ERROR_CHARS = 9000  # of an error, it keeps only so much text, and no image
 _NOTHING: list[Json] = [{"type": "text", "text": "(empty)"}]  # the API refuses an empty message
 
 
@@ -47,6 +49,8 @@ def mcp_result(result: Result) -> Json:
             content.append({"type": "text", "text": part.text})
         elif type(part) is Media:
             content.append({"type": "image", "data": part.data, "mimeType": part.media_type})
+    if result.is_error and (len(result.text) > _MAX_ERROR_CHARS or len(content) > 1):
+        return {"content": [{"type": "text", "text": TOOL_FAILED}, *content]}
     return {"content": content, "isError": result.is_error}
 
 
@@ -57,6 +61,8 @@ def write_transcript(
     # It discards calls that the file leaves unanswered, so their results are written too. It
     # resumes just before them, and gets them again as its prompt.
     items = [*past, *(item for item in new if item.role == "tool")]
+    if items[0].role == "assistant":
+        items.insert(0, Item("user", ()))
     common = {"sessionId": str(uuid4()), "timestamp": datetime.now(UTC).isoformat()}
     lines, parent, last_answer = [], None, None
     for is_answer, run in groupby(items, lambda item: item.role == "assistant"):

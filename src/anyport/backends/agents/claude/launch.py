@@ -4,7 +4,7 @@ from pathlib import Path
 
 from anyport.backends.agents.child import clean_environment
 from anyport.backends.agents.driver import Agent, Setup
-from anyport.core.json import dumps
+from anyport.core.json import Json, dumps
 
 TITLE = "Claude Code"
 SERVER = "client"  # the MCP server that we play, over the same pipes
@@ -43,6 +43,7 @@ _VARIABLES = {
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
 }
+_VENDOR = {"ANTHROPIC_BASE_URL": "https://api.anthropic.com"}
 _LOGIN = ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN")
 _EFFORTS = {"none": "low", "minimal": "low", "ultra": "max"} | {
     level: level for level in ("low", "medium", "high", "xhigh", "max")
@@ -59,14 +60,20 @@ def command(agent: Agent, setup: Setup, folder: Path) -> list[str]:
     )
     if effort := _EFFORTS.get(setup.effort or ""):
         flags.append(f"--effort={effort}")
-    if agent.config.options:
-        settings = folder / "settings.json"
-        settings.write_bytes(dumps(agent.config.options))
-        flags.append(f"--settings={settings}")
-    return [str(agent.binary), *flags]
+    settings = folder / "settings.json"
+    settings.write_bytes(dumps(_settings(agent)))
+    return [str(agent.binary), *flags, f"--settings={settings}"]
 
 
 def environment(agent: Agent, folder: Path) -> dict[str, str]:
     key = {"ANTHROPIC_API_KEY": agent.api_key} if agent.api_key else {}
     scratch = {"CLAUDE_CODE_TMPDIR": str(folder)}
     return clean_environment(*_LOGIN) | _VARIABLES | scratch | key | agent.config.env
+
+
+def _settings(agent: Agent) -> Json:
+    """~/.claude.json is always read, and its `env` table yields only to one in these settings."""
+    options, given = agent.config.options, agent.config.env
+    pinned = {name: given.get(name, value) for name, value in (_VARIABLES | _VENDOR).items()}
+    own = options.get("env")
+    return options | {"env": pinned | (own if isinstance(own, dict) else {})}

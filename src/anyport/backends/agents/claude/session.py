@@ -21,6 +21,7 @@ _REASONS: dict[str, FinishReason] = {
     "model_context_window_exceeded": "length",
     "refusal": "content_filter",
 }
+_LISTED_AS = {"Agent": "Task"}  # in its own report only: the model sees the real name
 
 
 class ClaudeSession(Session):
@@ -190,6 +191,7 @@ class ClaudeSession(Session):
 
     def _check_tools(self, offered: set[str]) -> None:
         wanted = self._tool_names | (set() if self.setup.schema is None else {structured.TOOL})
+        wanted = {_LISTED_AS.get(name, name) for name in wanted}
         if missing := sorted(wanted - offered):
             what = "the output format" if missing == [structured.TOOL] else f"the tool {missing[0]}"
             raise ProxyError(400, "agent_lost_tool", f"{TITLE} cannot take the schema of {what}.")

@@ -29,7 +29,7 @@ _PROFILE = Profile(
     ),
     max_schema_bytes=4000,
     # It refuses the first two names, and silently drops the others.
-    name_pattern="(?!mcp$|mcp__|exec_command$)[a-zA-Z0-9_-]{1,64}",
+    name_pattern="(?!mcp$|mcp__|exec_command$|shell_command$)[a-zA-Z0-9_-]{1,64}",
     repair=False,
 )
 _PLAIN_MODEL: Json = {

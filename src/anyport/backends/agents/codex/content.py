@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
+from anyport.backends.agents.driver import TOOL_FAILED
 from anyport.core.items import Item
 from anyport.core.json import Json, dumps, json_object
 from anyport.core.notes import Notes
@@ -26,14 +27,14 @@ def dynamic_tool(tool: Tool) -> Json:
     return {"type": "function", **described, "inputSchema": json_object(tool.schema)}
 
 
-def response_items(items: Iterable[Item], notes: Notes) -> list[Json]:
+def response_items(items: Iterable[Item]) -> list[Json]:
     """History as Responses items. Reasoning stays behind: it is not valid in another thread."""
-    encoded: list[Json] = []
-    for item in items:
-        if Media in item.kinds and any(media.url for media in _media(item)):
-            notes.add("media_dropped", "Codex takes no image by URL.")
-        encoded += _encode(item)
-    return encoded
+    return [encoded for item in items for encoded in _encode(item)]
+
+
+def note_losses(items: Iterable[Item], notes: Notes) -> None:
+    if any(media.url for item in items if Media in item.kinds for media in _media(item)):
+        notes.add("media_dropped", "Codex takes no image by URL.")
 
 
 def tool_response(result: Result) -> Json:
@@ -107,7 +108,7 @@ def _encode(item: Item) -> Iterator[Json]:
 def _output(result: Result) -> list[Json]:
     parts = [part for part in result.content if type(part) in (Text, Media)]
     if result.is_error:  # the model is never shown `success`
-        parts.insert(0, Text("The tool failed."))
+        parts.insert(0, Text(TOOL_FAILED))
     return [_piece(part) for part in parts or [Text("")]]
 
 

@@ -1,6 +1,7 @@
 """One Codex thread, and what its notifications mean."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
@@ -11,7 +12,7 @@ from anyport.backends.agents.codex.server import AppServer
 from anyport.backends.agents.driver import Session, Setup
 from anyport.backends.agents.failures import Lost, refused
 from anyport.core.errors import Overflow, ProxyError
-from anyport.core.events import Event, ReasoningDelta, TextDelta, Usage
+from anyport.core.events import Event, FinishReason, ReasoningDelta, TextDelta, Usage
 from anyport.core.items import Item
 from anyport.core.json import Json, present
 from anyport.core.notes import Notes
@@ -30,6 +31,7 @@ _FROM_MODEL = {
     "item/reasoning/textDelta",
     "rawResponse/completed",
 }
+_SOCKET_TROUBLE = re.compile(r"wss?://|websocket|stream disconnected", re.IGNORECASE)
 _STATUS = {
     **dict.fromkeys(("usageLimitExceeded", "rateLimitExceeded", "apiKeySpendLimitExceeded"), 429),
     **dict.fromkeys(("projectSpendLimitExceeded", "organizationSpendLimitExceeded"), 429),
@@ -62,7 +64,12 @@ class CodexSession(Session):
         # Shielded, so that `close` learns the id of the thread even if the client leaves now.
         self._opening = asyncio.create_task(self._open_thread(config))
         await asyncio.shield(self._opening)
+        self._note_losses([*past, *new], notes)
         await self._say([*past, *new], notes, mid_turn=False)
+
+    async def resume(self, calls: Sequence[str], new: Sequence[Item], notes: Notes) -> None:
+        self._note_losses(new, notes)
+        await super().resume(calls, new, notes)
 
     async def close(self) -> None:
         if not self._joined:
@@ -75,6 +82,11 @@ class CodexSession(Session):
         finally:
             self._server.threads.pop(self._thread, None)
             await self._server.leave()
+
+    def _note_losses(self, items: Sequence[Item], notes: Notes) -> None:
+        content.note_losses(items, notes)
+        if self.setup.schema is not None and self._schema is None:
+            notes.add("schema_in_words", "Codex enforces only strict output schemas.")
 
     async def _open_thread(self, config: Json) -> None:
         setup = self.setup
@@ -101,11 +113,9 @@ class CodexSession(Session):
         await self._server.call("thread/unsubscribe", thread)
 
     async def _say(self, items: Sequence[Item], notes: Notes, mid_turn: bool) -> None:
-        if self.setup.schema is not None and self._schema is None:
-            notes.add("schema_as_instruction", "Codex enforces only strict output schemas.")
         # As a turn's input, text would be searched for `$skill`. As history, it stays text.
         thread = {"threadId": self._thread}
-        added = {**thread, "items": content.response_items(items, notes)}
+        added = {**thread, "items": content.response_items(items)}
         await self._server.call("thread/inject_items", added, self._record)
         if not mid_turn:
             turn = present(**thread, input=[], outputSchema=self._schema)
@@ -130,6 +140,10 @@ class CodexSession(Session):
                 self._item(params["item"], events)
             case "rawResponse/completed":
                 self._end_response(params.get("usage"), events)
+            case "error" if reason := _cut_short(params["error"]):
+                self._calls.clear()
+                self._finish(reason, events)
+                self.lose()  # Codex would ask the model all over again
             case "error":
                 self._error(params["error"], params["willRetry"])
             case "turn/completed":
@@ -181,10 +195,18 @@ class CodexSession(Session):
             raise Overflow
         if status == 401:
             raise self._server.not_logged_in()
-        # By retrying, Codex finds its way from WebSocket to HTTP. But it would repeat itself.
-        if will_retry and not self._streamed and status != 429:
-            return
-        words = error.get("additionalDetails") if will_retry else None
-        if not (words := words or error.get("message")):
+        words = (will_retry and error.get("additionalDetails")) or error.get("message")
+        if not words:
             raise Lost(TITLE)
+        # Only by retrying does Codex get from WebSocket to HTTP. But it would repeat itself.
+        if will_retry and not self._streamed and status != 429 and _SOCKET_TROUBLE.search(words):
+            return
         raise refused(TITLE, status, words)
+
+
+def _cut_short(error: Json) -> FinishReason | None:
+    """To Codex, an incomplete response is a broken stream."""
+    words = f"{error.get('message')} {error.get('additionalDetails')}"
+    if "Incomplete response returned" not in words:
+        return None
+    return "content_filter" if "content_filter" in words else "length"
