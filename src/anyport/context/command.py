@@ -21,14 +21,14 @@ def answer(opened: bool) -> str:
     return _SIGN + "There is no browser to open here. Run `anyport open` for a link."
 
 
-def without_commands(request: Request) -> tuple[Request, bool]:
-    """The request without any `ctx` or answer to one, and whether it ends by asking for one."""
+def without_commands(request: Request, may_ask: bool = False) -> tuple[Request, bool]:
+    """The request without any `ctx` and its answer, and whether it ends with a new one."""
     items = request.items
     ends = [at for at, item in enumerate(items) if item.role == "assistant" and _is_answer(item)]
     dropped: dict[int, Item | None] = dict.fromkeys(ends)
     for end in ends:
         dropped |= _command_before(items, end)
-    asked = _command_before(items, len(items))
+    asked = _command_before(items, len(items)) if may_ask else {}
     dropped |= asked
     if not dropped:
         return request, False

@@ -9,7 +9,7 @@ from anyport.context.pieces import INSTRUCTIONS, Node, leads, split
 from anyport.context.session import Facts, Session
 from anyport.context.sessions import MAX_SESSIONS, Sessions
 from anyport.context.store import StorageError
-from anyport.context.transcript import Transcript
+from anyport.context.transcript import Transcript, opens_with
 from anyport.core.bounded import Bounded
 from anyport.core.ids import new_id
 from anyport.core.items import Item, merged
@@ -19,7 +19,7 @@ from anyport.core.turn import Turn
 Tip = tuple[bytes, ...]
 
 _PLAIN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
-_SUMMARY_WITHIN = 3  # messages from the start of a compacted history
+_MAX_NEW_ITEMS = 100  # after the last reply
 _RECENT = 4  # conversations that a side call without an id is compared with
 
 
@@ -61,8 +61,11 @@ class Finder:
         candidates += [s for s in recent if s.facts.edited or turn.kind == "compaction"]
         scored = [(overlap(session.transcript, history), session) for session in candidates]
         shared, best = max(scored, key=lambda pair: pair[0], default=(0, None))
-        # With its history flattened, it can only be about the conversation that is going on.
-        return best if shared else next(iter(recent), None)
+        if shared or (turn.kind == "compaction" and _has_history(request)):
+            return best if shared else None
+        # With its history flattened, it can only be about the latest conversation.
+        latest = recent[0].id if recent else self._sessions.store.latest(turn.client)
+        return self._sessions.get(latest) if latest else None
 
     def remember(self, session: Session, turn: Turn) -> None:
         """Note how the next request of a conversation will be known."""
@@ -96,14 +99,16 @@ class Finder:
         if request.continues:
             return self._by_response(turn, request) or _new(turn)
         fork = None
+        pending = dict(self._summaries.values())
         if self._sessions.store.exists:
+            pending = self._sessions.store.summaries(turn.client) | pending
             history = split(request.items, request.system)
             for session in self._stored(turn, history):
                 lineage = _lineage(session, history)
                 if lineage.continues:
                     return _new(turn, fork) if fork and not session.facts.edited else session
                 fork = fork or lineage.fork(all_edits=False)
-        found = self._by_summary(turn, request) or (None if fork else self._by_tip(request))
+        found = self._by_summary(pending, request) or (None if fork else self._by_tip(request))
         return found or _new(turn, fork)
 
     def _stored(self, turn: Turn, history: Sequence[Node]) -> Iterator[Session]:
@@ -118,19 +123,15 @@ class Finder:
         id_ = stored[0] if stored else self._responses.get(request.continues)
         return self._sessions.get(id_) if id_ else None
 
-    def _by_summary(self, turn: Turn, request: Request) -> Session | None:
-        pending = self._sessions.store.summaries(turn.client) | dict(self._summaries.values())
-        if not pending:
-            return None
-        opening = [i.text for i in request.items if i.role not in INSTRUCTIONS][:_SUMMARY_WITHIN]
+    def _by_summary(self, pending: dict[str, str], request: Request) -> Session | None:
         for id_, summary in reversed(pending.items()):
-            if summary and any(summary in text for text in opening):
+            if opens_with(request, summary):
                 return self._sessions.get(id_)
         return None
 
     def _by_tip(self, request: Request) -> Session | None:
         items = request.items
-        for end in range(len(items), 0, -1):
+        for end in range(len(items), 0, -1)[:_MAX_NEW_ITEMS]:
             id_ = self._tips.get(_tip(items[:end]))
             if id_ and (session := self._sessions.get(id_)) and _awaits(session, items[:end]):
                 return session
@@ -165,7 +166,14 @@ def _tip(items: Sequence[Item]) -> Tip:
     """The opening of a history and its last exchange, which cost the same at any length."""
     first = next((item for item in items if item.role not in INSTRUCTIONS), None)
     end = len(items)
-    while end and items[end - 1].role == "assistant":
+    while end and items[end - 1].role != "assistant":
         end -= 1
-    ends = [*filter(None, [first]), *items[max(end - 1, 0) : end], *merged(items[end:])]
-    return tuple([item.fingerprint for item in ends])
+    start = end
+    while start and items[start - 1].role == "assistant":
+        start -= 1
+    asked, reply, last = (
+        items[max(start - 1, 0) : start],
+        merged(items[start:end]),
+        items[end:][-1:],
+    )
+    return tuple([item.fingerprint for item in (first, *asked, *reply, *last) if item])

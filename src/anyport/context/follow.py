@@ -1,15 +1,15 @@
 """Moving the cursor: what the client withdrew is popped, what is new is added, and edits hold."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import structs
 
 from anyport.context.align import Pairs, align
 from anyport.context.content import Toolset
-from anyport.context.pieces import Node, Piece, Place, leads, split
+from anyport.context.pieces import INSTRUCTIONS, Node, Piece, Place, leads, split
 from anyport.context.scrub import scrubbed
-from anyport.context.transcript import Change, Compaction, Step, Transcript
+from anyport.context.transcript import Change, Compaction, Step, Transcript, opens_with
 from anyport.core.items import Item
 from anyport.core.request import Request
 
@@ -28,14 +28,14 @@ Fate = Callable[[Left], Place]
 
 def follow(transcript: Transcript, request: Request) -> Transcript:
     new = split(request.items, request.system)
-    compaction = transcript.compaction
-    if compaction and _is_compacted(transcript.cursor, new):
-        moved = _after_compaction(transcript, new, compaction)
+    done = transcript.compaction
+    if done and (opens_with(request, done.summary) or _has_shrunk(transcript.cursor, new)):
+        moved = _after_compaction(transcript, new, done)
     else:
         moved = _after_turn(transcript, new)
     if moved.toolset.tools is not request.tools:
         moved = structs.replace(moved, toolset=Toolset(request.tools))
-    return _reanchored(moved)
+    return _reanchored(moved, keep={piece.id for piece in leads(moved.cursor)})
 
 
 def with_reply(transcript: Transcript, reply: Item) -> Transcript:
@@ -46,7 +46,10 @@ def with_reply(transcript: Transcript, reply: Item) -> Transcript:
         for node in split([reply])
     ]
     added = [Node(ids.next("n"), node.role, _named(node, {}, ids)) for node in unsent]
-    return structs.replace(transcript, nodes=(*transcript.nodes, *added), last_id=ids.last)
+    grown = structs.replace(transcript, nodes=(*transcript.nodes, *added), last_id=ids.last)
+    is_first = all(node.role != "assistant" for node in transcript.cursor)
+    # Many conversations open alike, so from now on the reply is needed to prove which this is.
+    return _reanchored(grown, keep=()) if is_first else grown
 
 
 def moved_to(transcript: Transcript, new: Sequence[Node], pairs: Pairs, fate: Fate) -> Transcript:
@@ -126,13 +129,13 @@ def new_pieces(before: Transcript, after: Transcript) -> list[Piece]:
     return [piece for node in after.cursor for piece in node.pieces if piece.id not in known]
 
 
-def _is_compacted(old: Sequence[Node], new: Sequence[Node]) -> bool:
-    """A client may discard a summary, or go on for a while before it uses one."""
+def _has_shrunk(old: Sequence[Node], new: Sequence[Node]) -> bool:
+    """A client may reword a summary, but also discard it, or go on a while before it uses it."""
     before, after = (
         [piece.content.key for piece in leads(nodes) if piece.content.role == "assistant"]
         for nodes in (old, new)
     )
-    return not before or len(after) < len(before) or after[0] != before[0]
+    return len(after) < len(before) or not before or after[0] != before[0]
 
 
 def _can_stand_alone(left: Left) -> bool:
@@ -148,7 +151,7 @@ def _left(
     old: Sequence[Node], taken: set[str], heirs: dict[str, int], new: Sequence[Node], pairs: Pairs
 ) -> Iterable[tuple[int, Left]]:
     """Each with the index of the new node that it comes after."""
-    lost = [node.id not in heirs for node in old if node.place == "sent"]
+    lost = [node.id not in heirs for node in old if _is_spoken(node)]
     after, passed = -1, 0
     for node in old:
         rest = tuple([piece for piece in node.pieces if piece.id not in taken])
@@ -157,7 +160,7 @@ def _left(
             # A message that now ends in other words is the newer one, so it stays behind.
             retyped = rest and node.role == "user" and new[heir].pieces[-1].id not in pairs
             after = max(after, heir - 1 if retyped else heir)
-        passed += node.place == "sent"
+        passed += _is_spoken(node)
         if rest:
             follows = passed == 0 or not lost[passed - 1]
             precedes = passed == len(lost) or not lost[passed]
@@ -165,18 +168,21 @@ def _left(
             yield after, Left(structs.replace(node, pieces=rest), whole, follows, precedes)
 
 
+def _is_spoken(node: Node) -> bool:
+    return node.place == "sent" and node.role not in INSTRUCTIONS
+
+
 def _touched(transcript: Transcript) -> set[str]:
     steps = (*transcript.done, *transcript.undone)
     return {*transcript.changes, *(id_ for step in steps for id_ in step.after)}
 
 
-def _reanchored(transcript: Transcript) -> Transcript:
-    """An edit whose place in the cursor is gone counts as made at the new end of it."""
-    sent = {piece.id for node in transcript.cursor for piece in node.pieces}
+def _reanchored(transcript: Transcript, keep: Collection[str]) -> Transcript:
+    """An edit with any other anchor counts as made at the new end of the cursor."""
     tip = transcript.tip
 
     def moved(step: Step) -> Step:
-        return step if step.anchor in sent else structs.replace(step, anchor=tip)
+        return step if step.anchor in keep else structs.replace(step, anchor=tip)
 
     return structs.replace(transcript, done=tuple(map(moved, transcript.done)))
 

@@ -40,11 +40,11 @@ class Lineage:
 
     @property
     def continues(self) -> bool:
-        """It goes on from the cursor, or asks again for the reply at the end of it."""
+        """It goes on from the cursor, asks for its last reply again, or retypes a failed prompt."""
         if self._transcript.tip in self._reached:
             return True
         said = [node for node in self._transcript.cursor if node.role not in INSTRUCTIONS]
-        if len(said) < 2 or said[-1].role != "assistant" or not self._adds_nothing:
+        if len(said) < 2 or (said[-1].role == "assistant" and not self._adds_nothing):
             return False
         return leads(said[-2:-1])[-1].id in self._reached and self.holds_our_reply
 
@@ -77,8 +77,8 @@ class Lineage:
 
 
 def overlap(transcript: Transcript, history: Sequence[Node]) -> int:
-    """How many pieces of a side call are the transcript's; none unless that is most of them."""
+    """How many pieces of a side call are the transcript's; none if that is under a third."""
     pairs = align(transcript.nodes, history, rewritten=True)
     said = leads(node for node in history if node.role not in INSTRUCTIONS)
     equal = sum(is_same(piece, pairs.get(piece.id)) for piece in said)
-    return equal if 2 * equal > len(said) else 0
+    return equal if 3 * equal >= len(said) else 0

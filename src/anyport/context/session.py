@@ -168,7 +168,7 @@ class Session:
         turn.session = self.id
 
     def finish(self, turn: Turn, reply: Reply | None) -> None:
-        """Of overlapping turns, only the latest moves the cursor."""
+        """Of overlapping turns, only the latest moves the cursor and sets the status."""
         item = reply.as_item() if reply else None
         if reply and item:
             self._record(turn, reply, item)
@@ -178,11 +178,7 @@ class Session:
         self.facts.updated = time.time()
         if item is None:
             self.error = turn.error.message if turn.error else None
-        elif turn.kind == "compaction":
-            held = frozenset(node.id for node in self.transcript.nodes if node.place == "held")
-            done = Compaction(item.text.strip(), held)
-            self._transcript = structs.replace(self.transcript, compaction=done)
-        elif item.parts:
+        elif item.parts and turn.kind != "compaction":
             self._unadded = item
             self.history = (*self.history, item)
             self.facts.version += 1
@@ -195,7 +191,11 @@ class Session:
         if usage:
             facts.total_input = (facts.total_input or 0) + usage.input
             facts.total_output = (facts.total_output or 0) + usage.output
-        if turn.kind != "compaction":
+        if turn.kind == "compaction":
+            held = frozenset(node.id for node in self.transcript.nodes if node.place == "held")
+            done = Compaction(item.text.strip(), held)
+            self._transcript = structs.replace(self.transcript, compaction=done)
+        else:
             facts.input_tokens = usage.input if usage else None
             facts.model = reply.start.model or facts.model
             facts.window = turn.attempt.window if turn.attempts else facts.window

@@ -34,9 +34,11 @@ class Context:
         """What the model is to read, or the answer itself. Call `end` however the turn ends."""
         if turn.kind == "curator":
             return request
-        request, asks = command.without_commands(request) if turn.client else (request, False)
+        asks = False
+        if turn.client:
+            request, asks = command.without_commands(request, may_ask=turn.kind == "main")
         if turn.kind in ("title", "side"):
-            return self._aside(turn, turn.request if asks else request)
+            return self._aside(turn, request)
         session = self._find(turn, request)
         if session and session.context_run and not asks:
             turn.notes.add("context_waited", "The request waited for the context model.")
@@ -72,9 +74,9 @@ class Context:
 
     def peek(self, turn: Turn, request: Request) -> Request:
         """What the model would read, for counting its tokens. Changes nothing."""
-        request, asks = command.without_commands(request) if turn.client else (request, False)
+        if turn.client:
+            request, _ = command.without_commands(request)
         edits = _edits_for(request, self._finder.of_turn(turn, request))
-        request = turn.request if asks else request
         return edit_aside(request, edits) if edits else request
 
     def close(self) -> None:

@@ -88,6 +88,11 @@ class Store:
         )
         return [id_ for (id_,) in rows]
 
+    def latest(self, client: str) -> str | None:
+        """Of the sessions without a client's id."""
+        query = "SELECT id FROM sessions WHERE client = ? AND NOT named ORDER BY updated DESC"
+        return next((id_ for (id_,) in self._rows(query + " LIMIT 1", client)), None)
+
     def summaries(self, client: str) -> dict[str, str]:
         """Of the sessions without a client's id whose compaction is not yet in their history."""
         query = "SELECT id, summary FROM sessions WHERE summary IS NOT NULL AND client = ?"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec import Struct, structs
@@ -10,7 +11,7 @@ from anyport.context.content import Content, Toolset
 from anyport.context.pieces import INSTRUCTIONS, Node, Piece, leads
 from anyport.core.errors import ProxyError
 from anyport.core.parts import Call, Result, Text
-from anyport.core.request import Tool
+from anyport.core.request import Request, Tool
 from anyport.core.source import revise
 
 REMOVED = "[removed by the user]"
@@ -46,6 +47,12 @@ class Compaction(Struct, frozen=True):
 
     summary: str
     covered: frozenset[str]  # the held nodes that the model had before it
+
+
+def opens_with(request: Request, summary: str) -> bool:
+    """Whether the summary stands in one of the first messages."""
+    said = (item for item in request.items if item.role not in INSTRUCTIONS)
+    return bool(summary) and any(summary in item.text for item in islice(said, 3))
 
 
 class Entry(NamedTuple):

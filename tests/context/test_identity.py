@@ -1,0 +1,131 @@
+"""An edit reaches its own conversation and the forks of it, and no other."""
+
+import pytest
+from msgspec import structs
+
+from anyport.context.edits import Delete, Replace
+from anyport.core.errors import ProxyError
+from anyport.core.request import Request
+from tests.context.support import REMOVED, TASK, call, result, said, texts, user
+
+
+@pytest.fixture
+def unnamed(new_stage):
+    """A conversation without an id, whose tool output has been deleted at the end of TASK."""
+    stage = new_stage("")
+    stage.send(TASK[0], reply=TASK[1])
+    stage.send(*TASK[:3], reply=TASK[3])
+    stage.edit(Delete(stage.item("old output")))
+    return stage
+
+
+def test_unedited_conversations_without_ids_are_told_apart(new_stage):
+    stage = new_stage("")
+    for opening in ("Hello", "Hey"):
+        stage.send(user("Hi"), reply=said(opening))
+    for opening in ("Hello", "Hey"):
+        stage.send(user("Hi"), said(opening), user("More"))
+        stage.send(user("Hi"), said(opening), user("More"), reply=said("Sure"))
+    sessions = stage.context.sessions.listed()
+    assert sorted([item.text for item in s.history] for s in sessions) == [
+        ["Hi", "Hello", "More", "Sure"],
+        ["Hi", "Hey", "More", "Sure"],
+    ]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize(
+    "history",
+    [
+        (user("Question A"),),
+        (user("Question A"), said("Other answer"), user("More")),
+        (user("Question B"), said("Answer"), user("More")),
+    ],
+)
+def test_an_edit_skips_histories_that_only_begin_alike(new_stage, history, restart):
+    stage = new_stage("")
+    stage.send(user("Question A"), reply=said("Answer"))
+    stage.edit(Replace(stage.item("Question A"), "Edited"))
+    if restart:
+        stage.restart()
+    assert stage.send(*history, reply=said("Fine")).items == history
+    assert texts(stage.send(user("Question A"), said("Answer"), user("More")))[0] == "Edited"
+
+
+def test_asking_again_for_the_last_reply_keeps_the_edit(unnamed):
+    first = unnamed.id
+    assert texts(unnamed.send(*TASK[:3], reply=said("Done again")))[2] == REMOVED
+    assert texts(unnamed.send(*TASK[:3], said("Done again"), user("Next")))[2] == REMOVED
+    assert unnamed.id == first
+
+
+def test_an_edit_after_a_failure_holds_for_another_prompt(unnamed):
+    unnamed.send(*TASK, user("This one fails"))
+    unnamed.edit(Replace(unnamed.item("Done"), "Finished"))
+    assert texts(unnamed.send(*TASK, user("Try this")))[2:] == [REMOVED, "Finished", "Try this"]
+
+
+def test_an_edit_to_a_first_request_stays_with_its_conversation(new_stage):
+    stage = new_stage("")
+    stage.send(user("Hi"))
+    stage.edit(Replace(stage.item("Hi"), "Edited"))
+    assert texts(stage.send(user("Hi"), reply=said("Hello"))) == ["Edited"]
+    assert texts(stage.send(user("Hi"))) == ["Hi"]
+
+
+def test_a_flat_side_call_without_an_id_is_cleaned_after_a_restart(unnamed):
+    unnamed.restart()
+    asked = unnamed.send(user("Name this chat: Fix it, old output"), kind="side")
+    assert texts(asked) == [f"Name this chat: Fix it, {REMOVED}"]
+
+
+def test_a_fork_takes_the_edits_that_were_made_before_it(unnamed):
+    trunk = (*TASK, user("Left"), said("Went left"))
+    unnamed.send(*trunk[:-1], reply=trunk[-1])
+    unnamed.edit(Replace(unnamed.item("Fix it"), "Mend it"))
+    first = unnamed.id
+    fork = unnamed.send(*TASK, user("Right"), reply=said("Went right"))
+    assert texts(fork) == ["Fix it", "cat a", REMOVED, "Done", "Right"] and unnamed.id != first
+    assert texts(unnamed.send(*trunk, user("On")))[:3] == ["Mend it", "cat a", REMOVED]
+    assert unnamed.id == first
+
+
+def test_a_fork_under_a_new_id_keeps_the_edits_and_goes_its_own_way(stage):
+    stage.send(TASK[0], reply=TASK[1])
+    stage.send(*TASK, user("Next"), reply=said("Sure"))
+    stage.edit(Delete(stage.item("old output")))
+    assert texts(stage.send(*TASK, user("Or else"), conversation="c2"))[2] == REMOVED
+    stage.commit(stage.transcript.undo())
+    assert texts(stage.send(*TASK, user("Or else"), conversation="c2"))[2] == "old output"
+    assert texts(stage.send(*TASK, user("Next"), said("Sure"), user("On")))[2] == REMOVED
+
+
+def test_an_equal_history_under_another_id_is_another_conversation(stage):
+    stage.send(*TASK, user("Next"), reply=said("Sure"))
+    stage.edit(Delete(stage.item("old output")))
+    assert texts(stage.send(*TASK, user("Next"), conversation="c2"))[2] == "old output"
+
+
+def test_subagents_and_side_calls_leave_the_conversation_alone(stage):
+    stage.send(*TASK, user("Next"), reply=call("c2", "delegate"))
+    stage.edit(Delete(stage.item("old output")))
+    before = stage.transcript
+    stage.send(user("A subtask"), reply=said("Ok"), kind="subagent", conversation="c1/a b")
+    stage.send(user("Is this safe?"), reply=said("Yes"), kind="side")
+    assert stage.transcript is before
+    assert sorted(s.facts.kind for s in stage.context.sessions.listed()) == ["main", "subagent"]
+
+
+@pytest.mark.parametrize("conversation", ["c1", ""])
+def test_a_response_that_only_the_backend_can_expand_is_refused_once_edited(
+    new_stage, conversation
+):
+    stage = new_stage(conversation)
+    stage.send(*TASK[:3], reply=said("Done"), reply_id="resp_1")
+    delta = Request(dialect="responses", items=(user("Next"),), continues="resp_1")
+    assert stage.relay(delta, call("c2", "ls"), reply_id="resp_2") is delta
+    stage.edit(Delete(stage.item("old output")))
+    stage.restart()
+    with pytest.raises(ProxyError, match="previous_response_id") as refusal:
+        stage.relay(structs.replace(delta, items=(result("c2", "a"),), continues="resp_2"))
+    assert refusal.value.status == 400
