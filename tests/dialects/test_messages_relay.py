@@ -143,6 +143,7 @@ def test_a_request_goes_on_as_it_came(sent):
         HI | {"x_mood": "calm"},
         user(held, notes),
         {"role": "system", "content": "Note."},
+        {"role": "system", "content": [], "output_config": {"effort": "low"}},
         assistant(*CONTENT),
         user(RESULT | {"content": [reference, image], "x_took": 3}, PLAIN | MARK) | {"x_mixed": 1},
         system=[{"type": "text", "text": "Rules.", "x_tone": 1, **MARK}],

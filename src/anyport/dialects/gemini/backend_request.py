@@ -11,7 +11,7 @@ from msgspec import Raw
 from anyport.core.items import Item
 from anyport.core.json import ARRAY, FIELDS, Json, dumps, json_object, present
 from anyport.core.notes import Notes
-from anyport.core.parts import Call, Part, Reasoning, Result, Text
+from anyport.core.parts import Call, Part, Reasoning, Text
 from anyport.core.profile import Profile
 from anyport.core.request import Options, Request, Tool, ToolChoice, budget_for_effort
 from anyport.dialects.base import Outgoing
@@ -130,17 +130,15 @@ def _opened_by_user(items: Sequence[Item], notes: Notes) -> Sequence[Item]:
 
 def _contents(items: Sequence[Item]) -> Iterator[Raw | Json]:
     """Gemini wants all calls of a turn in one content, and all their results in the next."""
-    names: dict[str, str] = {}
     for is_model, group in groupby(items, lambda item: item.role == "assistant"):
         run = list(group)
         calls = [call for item in run for call in item.calls] if is_model else []
-        names.update([(call.id, call.name) for call in calls])
         unsigned = calls[0] if calls and not _is_signed(calls[0]) else None
         sent = [raw for item in run if item.parts and (raw := item.as_sent(NAME))]
         if len(sent) == len(run) and not unsigned:
             for raw in sent:
                 yield from (raw,) if is_object(raw) else ARRAY.decode(raw)
-        elif parts := _parts([part for item in run for part in item.parts], unsigned, names):
+        elif parts := _parts([part for item in run for part in item.parts], unsigned):
             content: Json = {"role": "model" if is_model else "user", "parts": parts}
             for item in run:
                 content |= item.unknown_fields(NAME)
@@ -153,19 +151,13 @@ def _is_signed(call: Call) -> bool:
     return bool(call.seal or (sent and "thoughtSignature" in FIELDS.decode(sent)))
 
 
-def _parts(
-    parts: Sequence[Part], unsigned: Call | None = None, names: dict[str, str] | None = None
-) -> list[Any]:
+def _parts(parts: Sequence[Part], unsigned: Call | None = None) -> list[Any]:
     encoded: list[Any] = []
     for part in parts:
         if part is unsigned:
             encoded.append(encode_part(part) | {"thoughtSignature": PLACEHOLDER_SIGNATURE})
         elif sent := part.as_sent(NAME):
             encoded.append(sent)
-        elif type(part) is Result and names:  # other dialects do not repeat the function's name
-            fields = encode_part(part)
-            fields["functionResponse"]["name"] = names.get(part.call_id, part.name)
-            encoded.append(fields)
         elif not isinstance(part, Text | Reasoning) or part.text or part.seal:
             encoded.append(encode_part(part))
     return encoded

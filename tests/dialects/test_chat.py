@@ -1,0 +1,80 @@
+"""Chat Completions on both sides."""
+
+import json
+
+from tests.support.script import WEATHER, Bytes, Say
+from tests.support.sdks.chat import client
+from tests.support.wires.chat import DONE, chunk
+
+HI = {"model": "scripted", "messages": [{"role": "user", "content": "Hi"}]}
+PATH = "/v1/chat/completions"
+
+
+def logprobs(token):
+    return {"content": [{"token": token, "logprob": -0.5, "bytes": None, "top_logprobs": []}]}
+
+
+def test_several_choices_keep_their_logprobs_and_the_timings(proxy, backend):
+    def frame(index, text=None, finish=None):
+        choice = {"index": index, "delta": {"content": text}, "finish_reason": finish}
+        return chunk(
+            choices=[choice | {"logprobs": text and logprobs(text)}], system_fingerprint="fp"
+        )
+
+    usage = {"prompt_tokens": 3, "completion_tokens": 2, "total_tokens": 5, "cost": 0.1}
+    frames = [frame(0, "A"), frame(1, "X"), frame(0, "B"), frame(0, None, "stop")]
+    frames += [frame(1, None, "length"), chunk(usage=usage, timings={"prompt_n": 3}), DONE]
+    backend.script(Bytes(b"".join(frames)))
+    options = {"n": 2, "logprobs": True, "min_p": 0.1, "stream_options": {"include_usage": True}}
+    *chunks, last = proxy.post(PATH, HI | options | {"stream": True}).events()
+
+    assert {name: backend.last.body[name] for name in options} == options
+    choices = [chunk["choices"][0] for chunk in chunks]
+    assert [(c["index"], c["delta"].get("content"), c.get("logprobs")) for c in choices[:3]] == [
+        (0, "A", logprobs("A")),
+        (1, "X", logprobs("X")),
+        (0, "B", logprobs("B")),
+    ]
+    assert [c["finish_reason"] for c in choices[3:]] == ["stop", "length"]
+    assert (last["usage"], last["timings"]) == (usage, {"prompt_n": 3})
+    assert {chunk["system_fingerprint"] for chunk in chunks} == {"fp"}
+
+
+def test_a_whole_reply_keeps_its_choices_and_unknown_fields(proxy, backend):
+    message = {"role": "assistant", "content": "A", "annotations": [1]}
+    choice = {"message": message, "finish_reason": "stop", "logprobs": logprobs("A")}
+    choices = [{"index": index, **choice} for index in range(2)]
+    reply = {"id": "x", "model": "m", "choices": choices, "timings": {"prompt_n": 3}}
+    backend.script(Bytes(json.dumps(reply).encode()))
+    answer = proxy.post(PATH, HI).json()
+    assert {name: answer[name] for name in reply} == reply
+
+
+def test_no_chunk_is_without_choices_unless_usage_was_asked_for(proxy):
+    response = proxy.post(PATH, HI | {"stream": True})
+    assert all(chunk["choices"] for chunk in response.events())
+    assert response.body.endswith(DONE)
+
+
+def test_fields_are_spelt_as_a_local_server_reads_them(proxy, backend):
+    proxy.post(
+        PATH, HI | {"max_completion_tokens": 9, "thinking": {}, "tools": [], "tool_choice": "auto"}
+    )
+    assert backend.last.body == HI | {"max_tokens": 9}
+
+
+def test_the_first_generation_of_function_calling(proxy, backend):
+    backend.script(Say(calls=[("get_weather", {"city": "A"})]))
+    create = client(proxy.url).chat.completions.create
+    choice = create(**HI, functions=[WEATHER], function_call={"name": "get_weather"}).choices[0]
+    assert (choice.finish_reason, choice.message.function_call.name) == (
+        "function_call",
+        "get_weather",
+    )
+    history = [
+        *HI["messages"],
+        choice.message,
+        {"role": "function", "name": "get_weather", "content": "ok"},
+    ]
+    create(model="scripted", messages=history, functions=[WEATHER])
+    assert (backend.last.calls, backend.last.results) == ([("get_weather", {"city": "A"})], ["ok"])
