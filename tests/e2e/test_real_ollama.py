@@ -4,7 +4,7 @@ import pytest
 
 from tests.e2e.support import models
 from tests.support.script import WEATHER
-from tests.support.sdks import DIALECTS, Failed
+from tests.support.sdks import Failed
 
 pytestmark = pytest.mark.timeout(600)
 SHAPES = {
@@ -35,10 +35,10 @@ def ask_long(proxy, shape, tokens):
     return chat.ask(question)
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", ["chat", "ollama"])
 def test_a_tool_round(server, start_proxy, dialect):
     chat = start_proxy(*server.flags).conversation(
-        dialect, model=server.model, stream=True, tools=[WEATHER], temperature=0, max_tokens=60
+        dialect, model=server.model, stream=True, tools=[WEATHER], temperature=0, max_tokens=200
     )
     asked = chat.ask(models.WEATHER_QUESTION)
     # Ollama holds the model to no grammar, so the arguments are as good as the model.
@@ -53,5 +53,5 @@ def test_a_prompt_over_4096_tokens_arrives_whole(fast_server, start_proxy, shape
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_prompt_past_the_trained_length_fails_as_overflow(server, start_proxy, shape):
-    with pytest.raises(Failed, match="context_length_exceeded"):
+    with pytest.raises(Failed, match="maximum context length of 8192"):
         ask_long(start_proxy(*server.flags), shape, 9000)

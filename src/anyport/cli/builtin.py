@@ -29,8 +29,12 @@ def obtain_model(spec: str | None) -> ModelFiles:
             "Or start a model server, and name it with --backend URL."
         )
     if spec is None:
-        return _default()
-    return _from_hub(HubModel.parse(spec)) if on_hub(spec) else local_model(spec)
+        model = _default()
+    else:
+        model = _from_hub(HubModel.parse(spec)) if on_hub(spec) else local_model(spec)
+    if sys.stderr.isatty():
+        _say(f"Loading {model.name}...")
+    return model
 
 
 def _default() -> ModelFiles:

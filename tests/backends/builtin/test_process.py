@@ -9,8 +9,10 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from anyport.backends.builtin import ModelFiles, serve_model
+from anyport.cli.builtin import obtain_model
 from anyport.core.errors import SetupError
 from tests.backends.builtin.children import is_running, model_children, needs_ps
+from tests.backends.builtin.tiny import split
 from tests.support.http import Endpoint, eventually
 from tests.support.process import COMMAND, anyport_process
 from tests.support.threaded import in_thread
@@ -48,6 +50,13 @@ def test_the_child_is_private_and_quiet_and_ends_with_its_block(tiny_gguf, capfd
         assert server.key not in command + repr(server)
     assert not is_running(child)
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_split_model_runs_from_the_hubs_cache(tiny_gguf, tmp_path, hub):
+    hub.repos["acme/tiny"] = {part.name: part.read_bytes() for part in split(tiny_gguf, tmp_path)}
+    with serving(obtain_model("hf:acme/tiny").weights) as server:
+        assert call(server, "/v1/chat/completions", HELLO).json()["model"] == "tiny"
+    assert len(hub.downloads) == 2
 
 
 def test_options_reach_llama_cpp(tiny_gguf, tmp_path):

@@ -4,6 +4,7 @@ no time; what it writes means nothing.
 
 import json
 
+import gguf
 import numpy as np
 
 from anyport.backends.builtin.convert import convert
@@ -57,6 +58,22 @@ def write_gguf(folder, tokenizer=None, **changes):
         (folder / name).write_bytes(data)
     convert(folder, folder / "tiny.gguf", "tiny")
     return folder / "tiny.gguf"
+
+
+def split(whole, folder):
+    """The same model as several files."""
+    reader = gguf.GGUFReader(whole)
+    writer = gguf.GGUFWriter(folder / whole.name, "llama", split_max_tensors=6)
+    for key, field in reader.fields.items():
+        if not key.startswith("GGUF.") and key != "general.architecture":
+            writer.add_key_value(key, field.contents(), *field.types)
+    for tensor in reader.tensors:
+        writer.add_tensor(tensor.name, tensor.data, raw_dtype=tensor.tensor_type)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return sorted(folder.glob("*-of-*.gguf"))
 
 
 def _safetensors(vocabulary):

@@ -3,7 +3,7 @@ programs share; what we convert goes to the state folder. A model on the disk ne
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -154,8 +154,10 @@ def _converted_path(model: HubModel, converted: Path) -> Path:
 def _check_convertible(plan: Plan) -> None:
     from anyport.backends.builtin.convert import can_convert
 
-    if not can_convert(plan.folder):
-        raise _no_gguf(plan.model)
+    with suppress(ValueError, KeyError):  # files that cannot be read are not of that kind either
+        if can_convert(plan.folder):
+            return
+    raise _no_gguf(plan.model)
 
 
 def _nothing_fits(model: HubModel, names: list[str]) -> SetupError:
