@@ -7,7 +7,7 @@ from tests.context.support import Stage
 def new_stage(stack):
     def make(*arguments, **settings):
         made = Stage(*arguments, **settings)
-        stack.callback(lambda: made.context.close())
+        stack.callback(made.close)
         return made
 
     return make

@@ -77,8 +77,11 @@ class Stage:
         self.conversation, self.client, self._settings = conversation, client, settings
         self.context = Context(Settings(**settings))
 
-    def restart(self):
+    def close(self):
         self.context.close()
+
+    def restart(self):
+        self.close()
         self.context = Context(Settings(**self._settings))
 
     def send(self, *items, system=(), tools=TOOLS, **turn):

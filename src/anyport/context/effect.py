@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from anyport.context.content import Content
 from anyport.context.pieces import INSTRUCTIONS
 from anyport.context.plain import text_of
 from anyport.context.transcript import Entry, Transcript, edited_tool, tool_id, tool_name
@@ -63,7 +62,7 @@ def effect_of(before: Transcript, after: Transcript) -> Effect:
         if was and now and _is_unchanged(was.value, now.value):
             reread += now.tokens if diff else 0
         elif line := now or was:
-            diff.append(_difference(id_, line, was, now))
+            diff.append(_difference(line, was, now))
     had, has = (sum(line.tokens for line in lines.values()) for lines in (old, new))
     return Effect(had, has, had - has, reread, diff)
 
@@ -89,22 +88,21 @@ def _category(line: _Line) -> str:
 def _is_unchanged(was: Tool | Entry, now: Tool | Entry) -> bool:
     if isinstance(was, Tool) or isinstance(now, Tool):
         return was == now
-    return _is_equal(was.content, now.content)
+    return was.content is now.content or was.content.address == now.content.address
 
 
-def _is_equal(one: Content, other: Content) -> bool:
-    return one is other or one.address == other.address
-
-
-def _difference(id_: str, line: _Line, was: _Line | None, now: _Line | None) -> Difference:
+def _difference(line: _Line, was: _Line | None, now: _Line | None) -> Difference:
     value = line.value
-    is_tool = isinstance(value, Tool)
+    if isinstance(value, Tool):
+        item, kind, name = None, "tool", tool_name(value)
+    else:
+        item, kind, name = value.piece.id, value.piece.kind, value.content.name
     return Difference(
         node=line.node,
-        item=None if is_tool else id_,
+        item=item,
         role=line.role,
-        type="tool" if isinstance(value, Tool) else value.piece.kind,
-        name=tool_name(value) if isinstance(value, Tool) else value.content.name,
+        type=kind,
+        name=name,
         before=was.text if was else None,
         after=now.text if now else None,
         tokens_before=was.tokens if was else 0,

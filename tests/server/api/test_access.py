@@ -69,6 +69,14 @@ def test_proxies_in_one_folder_share_a_private_token(api, start_proxy, backend, 
     assert os.name != "posix" or (home / "token").stat().st_mode & 0o777 == 0o600
 
 
+def test_the_models_work_without_a_usable_state_folder(start_proxy, backend, home, monkeypatch):
+    (home / "file").touch()
+    monkeypatch.setenv("ANYPORT_HOME", str(home / "file" / "folder"))
+    proxy = start_proxy("--backend", backend.url)
+    assert proxy.conversation().ask("Hi").text == "Hello."
+    assert proxy.get(SESSIONS, {"Authorization": "Bearer "}).status == 401
+
+
 def test_open_prints_a_link_that_works(proxy, api):
     done = run_anyport("open", "--print")
     assert done.returncode == 0 and api.token not in done.stdout

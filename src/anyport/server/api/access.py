@@ -1,5 +1,6 @@
 """Who may use the API: the holder of the token, and never another origin's page."""
 
+import logging
 import os
 import time
 from contextlib import suppress
@@ -22,6 +23,7 @@ CODE_SECS = 3600
 _MAX_CODES = 100
 _EXCHANGE = f"{PREFIX}/token"
 
+log = logging.getLogger("anyport")
 routes = web.RouteTableDef()
 
 
@@ -106,21 +108,28 @@ def _check_token(http: web.Request) -> None:
 
 def _token_in(path: Path) -> str:
     """All processes that share the folder end up with the token of the first."""
+    own = token_urlsafe(32)
     try:
         if not path.exists():
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            handle, draft = mkstemp(dir=path.parent)  # mode 0600
-            try:
-                with os.fdopen(handle, "w") as file:
-                    file.write(token_urlsafe(32))
-                with suppress(FileExistsError):
-                    os.link(draft, path)
-            finally:
-                Path(draft).unlink()
+            _create(path, own)
         token = path.read_text("utf-8-sig", "replace").strip()
     except OSError as error:
-        remedy = "Set ANYPORT_HOME to a folder that you can write to."
-        raise SetupError(f"Cannot keep a token in {path}: {error.strerror}. {remedy}") from None
+        # The models still work, and so does the link on the start screen.
+        log.warning("Cannot keep a token in %s (%s), so `anyport open` will fail.", path, error)
+        return own
     if not token:
         raise SetupError(f"{path} is empty. Delete it, and anyport will make a new token.")
     return token
+
+
+def _create(path: Path, text: str) -> None:
+    """With mode 0600, whole or not at all, and never over another process's file."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    handle, draft = mkstemp(dir=path.parent)
+    try:
+        with os.fdopen(handle, "w") as file:
+            file.write(text)
+        with suppress(FileExistsError):
+            os.link(draft, path)
+    finally:
+        Path(draft).unlink()
