@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 from multidict import CIMultiDict
 
 from anyport.clients import identify
@@ -80,6 +81,11 @@ def test_a_subagent_has_a_conversation_of_its_own(parent, child):
     delegated = identify(CIMultiDict(parent | child), WORKING)
     assert (main.conversation, main.kind, delegated.kind) == ("s", "main", "subagent")
     assert delegated.conversation not in ("", "s")
+
+
+@pytest.mark.parametrize("agent", ["claude-cli/2", "codex_exec/1", "GeminiCLI/1", "opencode/1"])
+def test_a_conversation_without_tools_is_still_the_main_one(agent):
+    assert identify({"user-agent": agent}, replace(WORKING, tools=())).kind == "main"
 
 
 def test_an_unknown_client_is_plain_but_keeps_its_session_id():

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from anyport.launch import RECIPES
 from tests.e2e.support import user_config
 from tests.e2e.support.workspace import shell_call
 from tests.support.script import Bytes, Say
@@ -42,6 +43,9 @@ def test_runs_a_shell_command(run, workspace, backend, client):
     assert workspace.read("answer.txt") == "42\n"
     first, second = (seen.body for seen in backend.seen)  # and no side call
     assert "42" in backend.last.results[0]
+    assert len(backend.seen[0].raw) // 4 < RECIPES[client].first_request * 1.1
+    assert not [name for name in backend.last.tools if re.search("web_?search", name, re.I)]
+    assert "web_fetch" not in backend.last.tools  # the user's own policy for Gemini CLI
     assert second["tools"] == first["tools"]
     assert second["messages"][: len(first["messages"])] == first["messages"]
 

@@ -91,9 +91,8 @@ def test_exploding_references_stay_bounded(profile, keyword):
     assert len(json.dumps(fit_schema(schema, profile))) < 60 * len(json.dumps(schema))
 
 
-KEYS = st.sampled_from(
-    ["type", "properties", "items", "anyOf", "oneOf", "allOf", "required", "enum", "const", "$ref", "$defs", "not", "nullable"]
-)
+STRUCTURE = ["type", "properties", "items", "anyOf", "oneOf", "allOf", "not"]
+KEYS = st.sampled_from([*STRUCTURE, "required", "enum", "const", "$ref", "$defs", "nullable"])
 LEAVES = st.sampled_from([None, True, False, 1, "string", "null", "OBJECT", "#", "#/$defs/type"])
 ANYTHING = st.recursive(LEAVES, lambda v: st.lists(v, max_size=3) | st.dictionaries(KEYS, v))
 

@@ -101,12 +101,12 @@ def test_the_key_is_on_no_command_line_and_in_no_file(command, tmp_path, client)
 
 
 def test_gemini_settings_are_copied_as_people_save_them(command, desk, home):
-    text = '\ufeff/* mine */\r\n{"ui": {"theme": "a//b"}, // why\r\n "tools": {"exclude": ["x"]}}'
+    text = '\ufeff/* mine */\r\n{"ui": {"theme": "a//b"}, // why\r\n "policyPaths": ["x"]}'
     write(desk.home / ".gemini/settings.json", text.encode())
     command("gemini")
     copy = json.loads((home / "gemini-home/.gemini/settings.json").read_text())
     assert copy["ui"] == {"theme": "a//b"}
-    assert set(copy["tools"]["exclude"]) == {"x", "google_web_search"}
+    assert copy["policyPaths"][0] == "x"
     assert copy["security"]["auth"]["selectedType"] == "gemini-api-key"
 
 

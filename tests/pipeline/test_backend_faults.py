@@ -121,7 +121,7 @@ def test_reasoning_that_the_client_left_out_returns_to_its_own_conversation_only
 def test_an_empty_stream_for_a_long_prompt_is_an_overflow(proxy_for, scripted, dialect, body):
     backend = scripted(window=1000)
     backend.respond = lambda _: Bytes(body)
-    with pytest.raises(Failed, match="too long|exceeds") as failure:
+    with pytest.raises(Failed, match=r"too long|exceeds") as failure:
         proxy_for(backend).conversation(dialect, stream=True).ask("word " * 1500)
     assert failure.value.status == 400
 
@@ -236,3 +236,11 @@ def test_a_client_that_leaves_ends_the_backend_request(start_proxy, scripted, st
     eventually(lambda: first.abandoned == 1)
     assert proxy.last_turn.error.code == "client_left"
     assert (len(first.seen), second.seen) == (1, [])
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_stop_sequences_hold_where_the_backends_protocol_has_none(proxy_for, scripted, stream):
+    backend = scripted("responses")
+    backend.script(Say("One, EN two THE END three"), Say("Up to THE EN"))
+    talk = proxy_for(backend).conversation("messages", stream=stream, stop=["THE END", "zzz"])
+    assert [talk.ask("Hi").text, talk.ask("Hi").text] == ["One, EN two ", "Up to THE EN"]

@@ -65,7 +65,7 @@ def test_every_dialect_gets_the_recorded_reply(proxy, backend, name):
 
 
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [n for n in NAMES if FAILURES.get(n, [200])[0] == 200])
 def test_frames_are_the_same_one_byte_at_a_time(name, ending):
     data = (FOLDER / f"{name}.sse").read_bytes()
     frames, sent = ServerSentEvents(), data.replace(b"\n", ending)

@@ -58,7 +58,11 @@ async def _run(
         target = await find_target(proxy.url, settings, recipe.dialect)
         arguments, env = _prepared(recipe, executable, args, target, Path(scratch))
         _say(f"{recipe.title} on {target.model or 'its own models'}, through {proxy.url}{log}")
-        return await run_client([executable, *arguments], os.environ | env)
+        status = await run_client([executable, *arguments], os.environ | env)
+    if status == 0 and not args.rest and sys.stderr.isatty():
+        # Its own parting advice would start it without the proxy.
+        _say(f"To go on later, run this command again with `-- {recipe.resume}`.")
+    return status
 
 
 async def _print(

@@ -6,7 +6,7 @@ from anyport.core.request import Request
 from anyport.core.turn import Kind
 
 COMPACTION_OPENER = "CRITICAL: Respond with TEXT ONLY."
-_SUGGESTION_OPENER = "[SUGGESTION MODE"
+_SIDE_OPENERS = ("[SUGGESTION MODE", "The user stepped away and", "\nWeb page content:")
 
 
 class ClaudeCode(Client):
@@ -36,6 +36,8 @@ def _guess_class(request: Request) -> str:
     if last and last.role == "user" and last.parts and type(part := last.parts[-1]) is Text:
         if part.text.startswith(COMPACTION_OPENER):
             return "compaction"
-        if part.text.startswith(_SUGGESTION_OPENER):
+        if part.text.startswith(_SIDE_OPENERS):
             return "auxiliary"
-    return "main" if any(tool.kind != "hosted" for tool in request.tools) else "auxiliary"
+    if request.tools:
+        return "auxiliary" if all(tool.kind == "hosted" for tool in request.tools) else "main"
+    return "auxiliary" if request.options.output or not request.stream else "main"

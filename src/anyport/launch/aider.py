@@ -34,6 +34,7 @@ RECIPE = Recipe(
     title="aider",
     dialect="chat",
     install="pipx install --python python3.12 aider-chat",
+    resume="--restore-chat-history",
     first_request=2_500,
     command=command,
 )

@@ -34,6 +34,7 @@ _LOCAL_DEFAULTS = {
     "ENABLE_TOOL_SEARCH": "false",  # every search rewrites the tool list
     "CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1",
     "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
+    "CLAUDE_CODE_ENABLE_AWAY_SUMMARY": "0",
     "CLAUDE_CODE_DISABLE_AGENT_PROGRESS_SUMMARIES": "1",
 }
 
@@ -121,6 +122,7 @@ RECIPE = Recipe(
     title="Claude Code",
     dialect="messages",
     install="npm install -g @anthropic-ai/claude-code",
-    first_request=10_000,
+    resume="--continue",
+    first_request=11_500,
     command=command,
 )

@@ -12,7 +12,7 @@ from anyport.launch.recipe import DUMMY_KEY, Command, Launch, Recipe, write_sett
 from anyport.launch.target import Target
 
 _KEY_VARIABLE = "ANYPORT_CLIENT_KEY"
-_LOCAL_OVERRIDES = {"features.multi_agent": False, "features.goals": False}
+_LOCAL_OVERRIDES = {"features.multi_agent": False, "features.goals": False, "tui.auto_recap": False}
 _HOOK_QUERY = [
     {
         "id": 1,
@@ -109,6 +109,7 @@ RECIPE = Recipe(
     title="Codex",
     dialect="responses",
     install="npm install -g @openai/codex",
-    first_request=3_500,
+    resume="resume --last",
+    first_request=5_500,
     command=command,
 )

@@ -26,6 +26,7 @@ _BY_KEY = "gemini-api-key"
 _ASSUMED_WINDOW = 1_048_576
 _COMPRESS_AT = 0.6  # of the real window; it compresses only between the user's turns
 _MAX_RESULT_CHARACTERS = 40_000
+_NO_WEB_SEARCH = '[[rule]]\ntoolName = "google_web_search"\ndecision = "deny"\npriority = 900\n'
 
 
 def command(launch: Launch) -> Command:
@@ -36,6 +37,8 @@ def command(launch: Launch) -> Command:
     if home != overlay:  # as it is when the shell still has what `--print` gave
         _mirror(home, overlay)
     settings = merged(_defaults(target), read_settings(home / ".gemini" / "settings.json"))
+    if not target.is_vendor("gemini"):
+        settings = _without_web_search(settings, overlay)
     write_settings(overlay / ".gemini" / "settings.json", merged(settings, _overrides(target)))
 
     env = {
@@ -52,12 +55,10 @@ def command(launch: Launch) -> Command:
 
 def _defaults(target: Target) -> Json:
     """The user's own settings beat these."""
-    settings: Json = {"tools": {}}
-    if not target.is_vendor("gemini"):
-        settings["tools"]["exclude"] = ["google_web_search"]  # only Google can run it
+    settings: Json = {}
     if target.window:
         limit = min(target.window // 8 * BYTES_PER_TOKEN, _MAX_RESULT_CHARACTERS)
-        settings["tools"]["truncateToolOutputThreshold"] = limit
+        settings["tools"] = {"truncateToolOutputThreshold": limit}
     if target.local:
         settings["general"] = {"topicUpdateNarration": False}
     return settings
@@ -69,6 +70,15 @@ def _overrides(target: Target) -> Json:
         share = min(target.window / _ASSUMED_WINDOW, 1) * _COMPRESS_AT
         settings["model"] = {"compressionThreshold": round(share, 6)}
     return settings
+
+
+def _without_web_search(settings: Json, overlay: Path) -> Json:
+    """Only Google can run it: any other model would make the results up."""
+    policy = overlay / "no-web-search.toml"
+    if not policy.exists():
+        policy.write_text(_NO_WEB_SEARCH, "utf-8")
+    usual = [] if settings.get("policyPaths") else [str(overlay / ".gemini" / "policies")]
+    return merged(settings, {"policyPaths": [*usual, str(policy)]})
 
 
 def _refuse_other_sign_in(path: Path) -> None:
@@ -98,7 +108,10 @@ def _link(source: Path, link: Path) -> None:
         link.unlink(missing_ok=True)
     if link.is_dir():  # made here before the user had one: it holds sessions, so it stays
         for child in source.glob("*"):
-            _link(child, link / child.name)
+            if child.is_file():  # where it scans a folder, it passes over links to files
+                shutil.copyfile(child, link / child.name)
+            else:
+                _link(child, link / child.name)
         return
     try:
         with suppress(FileExistsError):  # another run was quicker
@@ -112,6 +125,7 @@ RECIPE = Recipe(
     title="Gemini CLI",
     dialect="gemini",
     install="npm install -g @google/gemini-cli",
-    first_request=11_000,
+    resume="--resume latest",
+    first_request=12_500,
     command=command,
 )

@@ -47,6 +47,7 @@ RECIPE = Recipe(
     title="OpenCode",
     dialect="chat",
     install="npm install -g opencode-ai",
+    resume="--continue",
     first_request=8_000,
     command=command,
 )

@@ -39,6 +39,7 @@ class Recipe:
     title: str
     dialect: str
     install: str
+    resume: str  # its arguments for going on with the last conversation
     first_request: int  # tokens, as this recipe sets it up, before MCP servers and instructions
     command: Callable[[Launch], Command]
 

@@ -73,7 +73,9 @@ def test_a_fallback_is_not_sent_the_clients_credentials(vendor_proxy, scripted):
 
 def test_a_chatgpt_login_goes_to_its_own_service(vendor_proxy, scripted):
     chatgpt = scripted("responses")
-    proxy, api = vendor_proxy("openai", more=f'options.chatgpt_url = "{chatgpt.url}/v1"')
+    proxy, api = vendor_proxy(
+        "openai", "--model", "gpt-y", more=f'options.chatgpt_url = "{chatgpt.url}/v1"'
+    )
     login = {"authorization": "Bearer eyJ.login.token", "chatgpt-account-id": "account"}
     body = {"model": "gpt-y", "input": "Hi", "previous_response_id": "resp_mock_theirs"}
     proxy.post("/v1/responses", body, login)

@@ -34,6 +34,9 @@ trust_level = "trusted"
         },
         "gemini": {
             ".gemini/GEMINI.md": INSTRUCTION,
+            ".gemini/policies/mine.toml": (
+                '[[rule]]\ntoolName = "web_fetch"\ndecision = "deny"\npriority = 100\n'
+            ),
             ".gemini/settings.json": "// my settings\n"
             + json.dumps(
                 {

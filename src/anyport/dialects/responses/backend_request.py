@@ -21,7 +21,7 @@ from anyport.dialects.responses.wire import NAME, kept_fields
 
 _REASONING = Decoder(wire.ReasoningItem)
 _MIN_OUTPUT_TOKENS = 16
-_UNSUPPORTED = ("top_k", "seed", "presence_penalty", "frequency_penalty", "stop")
+_UNSUPPORTED = ("top_k", "seed", "presence_penalty", "frequency_penalty")
 
 
 def encode_request(request: Request, profile: Profile, notes: Notes) -> Outgoing:
