@@ -22,6 +22,7 @@ from anyport.core.reply import fold
 from anyport.core.request import Options, OutputFormat, Request, Tool
 from anyport.core.turn import Attempt, Turn
 from anyport.settings import BackendSettings, Settings
+from tests.support.process import run_anyport
 
 LOOK = Tool("look", schema=b'{"type":"object","properties":{}}')
 _ids = count(1)
@@ -291,3 +292,8 @@ def test_a_missing_agent_names_its_extra(monkeypatch, agent, package):
 def test_an_unset_key_variable_is_named():
     with pytest.raises(SetupError, match="NO_SUCH_KEY"):
         agent_backend("mine", BackendSettings(agent="codex", api_key_env="NO_SUCH_KEY"), Settings())
+
+
+def test_an_agent_is_never_served_beyond_loopback():
+    done = run_anyport("--backend", "claude", "--host", "0.0.0.0", "--key", "secret", "--port", 0)
+    assert done.returncode and "needs a loopback --host" in done.stderr
