@@ -54,7 +54,7 @@ class Agent:
         if not seen.tools:
             return Say("A title")
         if not self.steps and not seen.results:
-            # Claude Code quotes what its own Read tool gave again after a compaction.
+            # Claude Code attaches the files of its own Read tool to a summary.
             own = ("Read", {"file_path": str(self.secret)})
             read = own if self.client == "claude" else shell_call(self.client, "cat vault.txt")
             return Say(calls=[read], input_tokens=tokens)
