@@ -44,6 +44,10 @@ class ChoiceRepair:
     def text(self) -> str:
         return "".join(self.scanner.flow.said.pieces) + self._unmade if self.scanner else ""
 
+    @property
+    def holding(self) -> bool:
+        return self.scanner is not None and self.scanner.holding
+
     def on_text(self, event: TextDelta) -> list[Event]:
         if self.scanner is None:
             if not event.text:
@@ -68,7 +72,7 @@ class ChoiceRepair:
             return []
         self._decide(reason)
         self.calls.append(call)
-        if self._waiting or (self.scanner and self.scanner.holding):
+        if self._waiting or self.holding:
             self._waiting.append(event)
             return []
         return [event]

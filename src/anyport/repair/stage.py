@@ -1,5 +1,7 @@
 """The repair of one reply, with the retries that it may ask for."""
 
+import asyncio
+
 from anyport.core.events import Called, Event, Finish, ReasoningDelta, Start, TextDelta, Usage
 from anyport.core.profile import Profile
 from anyport.core.request import Request
@@ -13,6 +15,7 @@ from anyport.settings import Settings
 
 _UNREMARKABLE = ("valid_native_tool_call", "abstain_no_tool_intent")
 _SWALLOWED_TOKENS = 4  # fewer output tokens cannot have been a call
+_QUICK = 16_000  # characters that even at their most hostile are read in some tens of milliseconds
 
 
 class Repair:
@@ -34,12 +37,34 @@ class Repair:
         self._held: list[Event] | None = [] if usable and self._retries else None
         self._first: list[Event] | None = None  # the rest of the reply that a retry may replace
         self._stabilizing = False
+        self._size = 0  # characters pushed so far
         self.request = with_prompted_tools(request) if self._prompted else request
         self.retry: Request | None = None
         if self._prompted and usable:
             turn.notes.add("prompted_tools", "The model has no tools; its prompt describes them.")
 
+    async def push(self, events: list[Event]) -> list[Event]:
+        """Like `feed`, but where it may take long it runs in a thread, so other streams go on."""
+        before, ends = self._size, False
+        for event in events:
+            if type(event) is TextDelta or type(event) is ReasoningDelta:
+                self._size += len(event.text)
+            elif type(event) is Called:
+                self._size += len(event.call.arguments)
+            else:
+                ends = ends or type(event) is Finish
+        # Held text may be read a second time, and the reasoning is read at the end.
+        if self._size > _QUICK and (
+            ends or self._size - before > _QUICK or any(c.holding for c in self._choices.values())
+        ):
+            return self._answer(*await asyncio.to_thread(self._read, events))
+        return self._answer(*self._read(events))
+
     def feed(self, events: list[Event]) -> list[Event]:
+        return self._answer(*self._read(events))
+
+    def _read(self, events: list[Event]) -> tuple[list[Event], list[Event]]:
+        """The repaired events, and apart from them those that end the reply."""
         out: list[Event] = []
         last: list[Event] = []
         for event in events:
@@ -61,6 +86,9 @@ class Repair:
                 last.append(event)
             elif type(event) is not Start or self._first is None:
                 out.append(event)
+        return out, last
+
+    def _answer(self, out: list[Event], last: list[Event]) -> list[Event]:
         if self._held is not None:
             out = self._hold(out)
         return out + self._conclude(last) if last and type(last[-1]) is Finish else out + last
