@@ -6,7 +6,7 @@ from aiohttp.typedefs import Handler
 from anyport import __version__
 from anyport.core.errors import ProxyError
 from anyport.pipeline import Pipeline
-from anyport.server import api
+from anyport.server import api, workbench
 from anyport.server.body import read_body
 from anyport.server.endpoints import chat, gemini, messages, ollama, responses, status
 from anyport.server.errors import dialect_of, error_response, unexpected
@@ -48,6 +48,7 @@ def build_app(pipeline: Pipeline) -> web.Application:
         if setup := getattr(endpoints, "setup", None):
             setup(app)
     api.setup(app)
+    workbench.setup(app)
     return app
 
 

@@ -1,0 +1,67 @@
+// What an edit would do: its price, and the lines that it changes.
+
+/** @import { Child, Difference, Effect } from "../types.js" */
+import { h } from "../dom.js";
+import { count, estimate, plural } from "../format.js";
+import { folded, verbatim } from "../text.js";
+
+const MAX_SHOWN = 100;
+const LINES = 6;
+
+/** @param {Effect} effect */
+export function price({ saved, reread, tokens_before, tokens_after }) {
+  /** @param {string} label @param {string} value @param {string} [kind] */
+  const figure = (label, value, kind = "") =>
+    h("div", kind, h("dt", {}, label), h("dd", {}, value));
+  return h(
+    "dl",
+    "price",
+    figure(
+      saved < 0 ? "Adds" : "Saves",
+      `≈${count(Math.abs(saved))} tokens`,
+      saved > 0 ? "gain" : "",
+    ),
+    figure("Cached, to read again", `≈${count(reread)} tokens`),
+    figure("Context", `${estimate(tokens_before)} → ${estimate(tokens_after)}`),
+  );
+}
+
+/** @param {Effect} effect */
+export function diff(effect) {
+  const rest = effect.diff.length - MAX_SHOWN;
+  const changes = effect.diff.slice(0, MAX_SHOWN).map(change);
+  return h(
+    "div",
+    "diff",
+    changes,
+    rest > 0 && h("p", "muted", `And ${plural(rest, "more change")}.`),
+  );
+}
+
+/** @param {Difference} difference */
+function change({ role, type, name, before, after, tokens_before, tokens_after }) {
+  const what = name ? `${name} ${type}` : `${role} ${type}`;
+  const growth = tokens_after - tokens_before;
+  const [removed, added] = changedLines(before, after);
+  const size = h("span", "muted", `${estimate(Math.abs(growth))} ${growth > 0 ? "more" : "fewer"}`);
+  const title = h("p", "change-title", h("span", {}, what), growth !== 0 && size);
+  return h("div", "change", title, side("del", removed), side("ins", added));
+}
+
+/** @param {"del" | "ins"} tag @param {string | null} text @returns {Child} */
+function side(tag, text) {
+  return text !== null && h(tag, {}, folded(text || " ", verbatim, { lines: LINES }));
+}
+
+/** Without the lines that both have at their start and end. @param {string | null} before @param {string | null} after */
+function changedLines(before, after) {
+  if (before === null || after === null) return [before, after];
+  const [old, now] = [before.split("\n"), after.split("\n")];
+  const most = Math.min(old.length, now.length);
+  let [head, tail] = [0, 0];
+  while (head < most && old[head] === now[head]) head++;
+  while (head + tail < most && old.at(-1 - tail) === now.at(-1 - tail)) tail++;
+  return [old, now].map((lines) =>
+    lines.length > head + tail ? lines.slice(head, lines.length - tail).join("\n") : null,
+  );
+}

@@ -1,0 +1,104 @@
+// The tool list. Switches are gathered, so that ten of them cost the cache one break.
+
+/** @import { Tool } from "../types.js" */
+import { h, redraw } from "../dom.js";
+import { estimate, gist, plural } from "../format.js";
+import { marked } from "../text.js";
+import { button, empty, iconButton } from "../widgets.js";
+import { describe } from "./actions.js";
+import { current } from "./current.js";
+import { review } from "./review.js";
+
+export const toolList = h("div", {
+  class: "tool-list scrolls",
+  role: "region",
+  "aria-label": "Tools",
+  tabindex: 0,
+});
+export const toolBar = h("div", {
+  class: "selection",
+  role: "group",
+  "aria-label": "Switched tools",
+});
+
+/** By name, the state that a tool is to get. @type {Map<string, boolean>} */
+const switched = new Map();
+let [shownId, resets] = ["", 0];
+let drawAgain = () => 0;
+
+/** @param {RegExp | null} pattern @param {boolean} bySize @returns {number} how many are shown */
+export function drawTools(pattern, bySize) {
+  drawAgain = () => drawTools(pattern, bySize);
+  if (shownId !== current.id) switched.clear();
+  shownId = current.id;
+  const tools = current.session?.tools ?? [];
+  for (const [name, enabled] of switched) {
+    if (!tools.some((tool) => tool.name === name && tool.enabled !== enabled))
+      switched.delete(name);
+  }
+  const shown = tools.filter(
+    (tool) => !pattern || pattern.test(`${tool.name} ${tool.description}`),
+  );
+  if (bySize) shown.sort((one, other) => other.tokens - one.tokens);
+  redraw(toolList, [shownId, shown, pattern?.source, resets], () =>
+    shown.length
+      ? shown.map((tool) => row(tool, pattern))
+      : empty(tools.length ? "No tool matches" : "The client offers no tools"),
+  );
+  redraw(
+    toolBar,
+    switched.size,
+    () =>
+      switched.size > 0 && [
+        h("b", {}, `${plural(switched.size, "tool")} switched, not yet applied`),
+        button("Review and apply", apply, { class: "primary" }),
+        button("Reset", reset, { class: "plain" }),
+      ],
+  );
+  return shown.length;
+}
+
+/** @param {string} name */
+export function revealTool(name) {
+  const box = toolList.querySelector(`[data-key="${CSS.escape(name)}"]`);
+  if (!(box instanceof HTMLElement)) return;
+  box.focus();
+  box.closest(".tool")?.animate({ backgroundColor: ["var(--mark)", "transparent"] }, 1500);
+}
+
+/** @param {Tool} tool @param {RegExp | null} pattern */
+function row(tool, pattern) {
+  const { name } = tool;
+  const box = h("input", { type: "checkbox", role: "switch", "data-key": name });
+  box.checked = switched.get(name) ?? tool.enabled;
+  box.addEventListener("change", () => {
+    switched.set(name, box.checked);
+    drawAgain();
+  });
+  return h(
+    "div",
+    "tool",
+    h("label", {}, box, h("b", {}, marked(name, pattern))),
+    h(
+      "span",
+      "gist",
+      tool.enabled && tool.edited && h("span", "tag", "edited"),
+      marked(gist(tool.description), pattern),
+    ),
+    h("span", "size", estimate(tool.tokens)),
+    iconButton("edit", `Edit the description of ${name}`, () => describe(tool), {
+      disabled: !tool.enabled,
+    }),
+  );
+}
+
+function apply() {
+  const edits = [...switched].map(([name, enabled]) => ({ op: "tool", name, enabled }));
+  review({ title: `Switch ${plural(edits.length, "tool")}`, verb: "Apply", edits: () => edits });
+}
+
+function reset() {
+  switched.clear();
+  resets++;
+  drawAgain();
+}

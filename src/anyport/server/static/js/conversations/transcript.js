@@ -1,0 +1,244 @@
+// The transcript: search, order, the cursor, the selection, and the reply that is being written.
+
+/** @import { Keys } from "../keys.js" */
+/** @import { Look } from "./node.js" */
+/** @import { TranscriptNode } from "../types.js" */
+import { h, redraw } from "../dom.js";
+import { store } from "../store.js";
+import { button, empty, toast } from "../widgets.js";
+import * as actions from "./actions.js";
+import { current } from "./current.js";
+import { nodeContent, partContent } from "./node.js";
+import { Rows } from "./rows.js";
+
+/** @type {Look} */
+const look = { pattern: null, unfolded: new Set() };
+const rows = new Rows((node) => nodeContent(node, look));
+/** @type {Set<string>} */
+const selected = new Set();
+/** @type {TranscriptNode[]} */
+let shown = [];
+let [shownId, isBySize, cursor, anchor] = ["", false, "", ""];
+
+export const transcript = rows.scroller;
+export const selectionBar = h("div", {
+  class: "selection",
+  role: "group",
+  "aria-label": "Selection",
+});
+
+/** @param {RegExp | null} pattern @param {boolean} bySize @returns {number} how many are shown */
+export function drawTranscript(pattern, bySize) {
+  const nodes = current.session?.transcript ?? [];
+  const isNewSearch = pattern?.source !== look.pattern?.source;
+  const isNewView = isNewSearch || bySize !== isBySize || shownId !== current.id;
+  if (shownId !== current.id) forgetView();
+  const cursorAt = shown.findIndex((node) => node.id === cursor);
+  const hadFocus = rows.list.contains(document.activeElement);
+  [look.pattern, isBySize, shownId] = [pattern, bySize, current.id];
+  if (isNewView) rows.follows = !pattern && !bySize;
+  shown = nodes.filter((node) => !pattern || matches(node, pattern));
+  if (bySize) shown.sort((one, other) => other.tokens - one.tokens);
+  rows.show(shown, new Map(nodes.map((node, index) => [node.id, index + 1])));
+  if (isNewSearch) for (const node of shown) rows.invalidate(node.id);
+  if (isNewView) transcript.scrollTop = rows.follows ? transcript.scrollHeight : 0;
+  if (cursor && !rows.elementOf(cursor))
+    cursor = (!isNewView && (shown[cursorAt] ?? shown.at(-1))?.id) || "";
+  if (hadFocus && !rows.list.contains(document.activeElement))
+    rows.prepare(cursor)?.focus({ preventScroll: true });
+  const hidden = [...selected].filter((id) => !rows.elementOf(id));
+  select(hidden, false); // an action never reaches a node that is not on show
+  drawTail();
+  return shown.length;
+}
+
+export function drawTail() {
+  const { session } = current;
+  if (look.pattern || isBySize || !session) {
+    const isFruitless = look.pattern && !shown.length;
+    return redraw(rows.tail, Boolean(isFruitless), () => isFruitless && empty("No node matches"));
+  }
+  const isRunning = session.status === "running" || session.status === "compacting";
+  const writing = store.writing.get(session.id);
+  const isOver = writing && store.turns.get(writing.turn)?.running === false;
+  const isCurrent = writing && !(isOver && session.usage.turns.at(-1)?.turn === writing.turn);
+  const parts = isCurrent && !store.turns.get(writing.turn)?.error ? writing.parts : [];
+  const state = [session.id, session.status, session.error, parts.map((part) => part.text.length)];
+  redraw(rows.tail, state, () => {
+    if (!isRunning)
+      return session.error && h("p", "problem", `The last request failed: ${session.error}`);
+    const items = parts.map((part, index) =>
+      h(
+        "div",
+        `item ${part.type}`,
+        h("div", "content", partContent(part, Infinity, look, `writing ${index}`)),
+      ),
+    );
+    const doing =
+      session.status === "compacting" ? "compacting" : parts.length ? "writing" : "reading";
+    const head = h(
+      "div",
+      "node-head",
+      h("span", "dot running"),
+      h("span", "role", "assistant"),
+      h("span", "muted", `${doing}…`),
+    );
+    return h(
+      "article",
+      { class: "node assistant writing", "aria-label": "The reply being written" },
+      head,
+      items,
+    );
+  });
+}
+
+/** Scrolls to a node, or to an item in it. @param {string} nodeId @param {string} itemId */
+export function reveal(nodeId, itemId) {
+  const element = moveTo(nodeId);
+  const item = element?.querySelector(`[data-item="${CSS.escape(itemId)}"]`);
+  item?.scrollIntoView({ block: "center" });
+  item?.animate({ backgroundColor: ["var(--mark)", "transparent"] }, 1500);
+}
+
+/** @type {Keys} */
+export const transcriptKeys = {
+  j: () => move(1),
+  k: () => move(-1),
+  ArrowDown: () => move(1),
+  ArrowUp: () => move(-1),
+  g: () => moveTo(shown[0]?.id),
+  G: () => moveTo(shown.at(-1)?.id),
+  Enter: toggleFolds,
+  x: () => toggle(cursor, false),
+  X: () => toggle(cursor, true),
+  Escape: () => select([...selected], false),
+  e: () => unlocked([atCursor()], ([node]) => actions.edit(itemToEdit(node))),
+  i: () => actions.insertAfter(atCursor() ?? current.session?.transcript.at(-1)),
+  l: () => actions.toggleLock(targets()),
+  s: shortenTargets,
+  d: removeTargets,
+  Delete: removeTargets,
+};
+
+transcript.addEventListener("focusin", ({ target }) => {
+  const id = target instanceof Element && target.closest("[data-node]")?.getAttribute("data-node");
+  if (id) cursor = id;
+});
+transcript.addEventListener("click", ({ target, shiftKey }) => {
+  const id =
+    target instanceof HTMLInputElement && target.closest("[data-node]")?.getAttribute("data-node");
+  if (id) toggle(id, shiftKey);
+});
+
+function forgetView() {
+  rows.show([], new Map());
+  selected.clear();
+  look.unfolded.clear();
+  cursor = anchor = "";
+}
+
+/** @param {TranscriptNode} node @param {RegExp} pattern */
+const matches = (node, pattern) =>
+  node.items.some((item) => pattern.test(item.text) || pattern.test(item.name ?? ""));
+
+const atCursor = () => shown.find((node) => node.id === cursor);
+const targets = () => shown.filter(({ id }) => (selected.size ? selected.has(id) : id === cursor));
+
+/** @param {(TranscriptNode | undefined)[]} nodes @param {(nodes: TranscriptNode[]) => void} action */
+function unlocked(nodes, action) {
+  const free = nodes.flatMap((node) => (node && !node.locked ? [node] : []));
+  if (free.length) action(free);
+  else if (nodes[0]) toast("A locked node cannot be changed. Unlock it first.");
+}
+
+function removeTargets() {
+  unlocked(targets(), (nodes) => actions.remove(nodes, "node"));
+}
+
+function shortenTargets() {
+  unlocked(targets(), (nodes) => {
+    const items = nodes.flatMap((node) => node.items);
+    const results = items.filter((item) => item.type === "result" && !item.removed);
+    actions.shorten(results.length ? results : items.filter((item) => item.type === "text"));
+  });
+}
+
+/** The item with the focus, else the node's first. @param {TranscriptNode} node */
+function itemToEdit(node) {
+  const focused = document.activeElement?.closest("[data-item]")?.getAttribute("data-item");
+  const editable = node.items.filter(actions.isEditable);
+  return editable.find((item) => item.id === focused) ?? editable[0];
+}
+
+/** From the cursor, or else to the first row in view. @param {number} step */
+function move(step) {
+  const at = shown.findIndex((node) => node.id === cursor);
+  const top = transcript.getBoundingClientRect().top;
+  const inView = () =>
+    shown.find(({ id }) => (rows.elementOf(id)?.getBoundingClientRect().bottom ?? 0) > top);
+  moveTo(at < 0 ? inView()?.id : shown[at + step]?.id);
+}
+
+/** @param {string | undefined} id */
+function moveTo(id) {
+  const element = id ? rows.prepare(id) : undefined;
+  if (!element) return;
+  rows.follows = false;
+  element.focus({ preventScroll: true });
+  element.scrollIntoView({ block: "nearest" });
+  return element;
+}
+
+function toggleFolds() {
+  const ids = atCursor()?.items.map((item) => item.id) ?? [];
+  const isOpen = ids.some((id) => look.unfolded.has(id));
+  for (const id of ids) isOpen ? look.unfolded.delete(id) : look.unfolded.add(id);
+  rows.invalidate(cursor);
+  moveTo(cursor);
+}
+
+/** @param {string} id @param {boolean} isRange */
+function toggle(id, isRange) {
+  const ids = shown.map((node) => node.id);
+  const [at, from] = [ids.indexOf(id), ids.indexOf(isRange ? anchor : id)];
+  if (at < 0) return;
+  select(
+    from < 0 ? [id] : ids.slice(Math.min(at, from), Math.max(at, from) + 1),
+    !selected.has(id),
+  );
+  anchor = id;
+}
+
+/** @param {string[]} ids @param {boolean} isSelected */
+function select(ids, isSelected) {
+  for (const id of ids) {
+    isSelected ? selected.add(id) : selected.delete(id);
+    const element = rows.elementOf(id);
+    element?.classList.toggle("selected", isSelected);
+    const box = element?.querySelector("input");
+    if (box) box.checked = isSelected;
+  }
+  const nodes = selected.size ? targets() : [];
+  const isLocked = nodes.every((node) => node.locked);
+  redraw(
+    selectionBar,
+    [nodes.length, isLocked, shown.length],
+    () =>
+      nodes.length > 0 && [
+        h("b", {}, `${nodes.length} selected`),
+        button("Delete", removeTargets),
+        button("Shorten", shortenTargets),
+        button(isLocked ? "Unlock" : "Lock", transcriptKeys.l, { "data-key": "lock" }),
+        nodes.length < shown.length &&
+          button(`Select all ${shown.length}`, selectAll, { class: "plain" }),
+        button("Clear", transcriptKeys.Escape, { class: "plain" }),
+      ],
+  );
+}
+
+function selectAll() {
+  select(
+    shown.map((node) => node.id),
+    true,
+  );
+}

@@ -1,0 +1,136 @@
+// One turn in plain words: who refused, what anyport changed, and where the prefix broke.
+
+/** @import { Child, Failure, Prefix, Turn, TurnDetail } from "../types.js" */
+import { h } from "../dom.js";
+import { count, duration } from "../format.js";
+import { href } from "../route.js";
+import { store } from "../store.js";
+import { cachedShare, inputOf, repairOf, routeOf, speed } from "./figures.js";
+
+/** @param {TurnDetail} detail */
+export function summary(detail) {
+  const { turn, attempts, prefix } = detail;
+  const tried = attempts.map(({ backend, model, error }) =>
+    h(
+      "li",
+      {},
+      `${backend}/${model}: `,
+      h(
+        "span",
+        "muted",
+        error ? `${error.status} ${error.message}` : turn.running ? "under way" : "answered",
+      ),
+    ),
+  );
+  return h(
+    "div",
+    { class: "summary scrolls", tabindex: 0, role: "region", "aria-label": "Summary" },
+    h(
+      "div",
+      {},
+      turn.error && failure(turn.error),
+      detail.client ? section("What anyport changed", notes(detail)) : h("p", "muted", GONE),
+      attempts.length > 1 && section("Attempts", h("ol", {}, tried)),
+      prefix && section("Prompt prefix", prefixReport(prefix)),
+    ),
+    facts(turn),
+  );
+}
+
+export const GONE = "The bytes and notes of this request have made room for newer ones.";
+
+/** @param {string} title @param {Child} content */
+const section = (title, content) => h("section", {}, h("h3", "label", title), content);
+
+/** @param {Failure} error */
+function failure({ status, code, message, origin, quoted }) {
+  let who = `anyport ${status < 500 ? "refused the request" : "reports a failure"}`;
+  if (origin !== "anyport")
+    who = `The backend ${origin} refused the request${quoted ? ", in its own words" : ""}`;
+  if (status === 499) who = "The client hung up";
+  return h(
+    "div",
+    "failure",
+    h("p", {}, h("b", {}, who), h("code", {}, `${status} ${code}`)),
+    h("blockquote", {}, message),
+  );
+}
+
+/** @param {TurnDetail} detail */
+function notes({ turn, repair, notes }) {
+  const reason = repairOf(turn);
+  const others = notes.filter((note) => note.code !== reason);
+  const all = reason ? [{ code: reason, detail: repair }, ...others] : others;
+  if (!all.length) return h("p", "muted", "Nothing was dropped, rewritten or repaired.");
+  const lines = all.map(({ code, detail }) =>
+    h("li", {}, h("span", {}, detail), h("code", "muted", code)),
+  );
+  return h("ul", "notes", lines);
+}
+
+/** @param {Prefix} prefix */
+function prefixReport({ against, by_client, break: broken }) {
+  const previous = h("a", { href: href("requests", against) }, "the turn before");
+  if (!broken)
+    return h(
+      "p",
+      {},
+      h("span", "dot ok"),
+      "Intact: it starts as ",
+      previous,
+      " did, so a cache can serve it.",
+    );
+  const cause = by_client
+    ? "The client changed its request."
+    : "The client did not cause this: an edit or a change above did.";
+  /** @param {string} name @param {"del" | "ins"} tag @param {string | null} rest */
+  const side = (name, tag, rest) => [
+    h("dt", "muted", name),
+    h("dd", {}, h("pre", {}, h("span", "muted", broken.shared), h(tag, {}, rest ?? "(absent)"))),
+  ];
+  return [
+    h(
+      "p",
+      {},
+      h("span", "dot warn"),
+      "It first differs from ",
+      previous,
+      " at ",
+      h("code", {}, broken.path),
+      `. ${cause}`,
+    ),
+    h("dl", "break", side("Before", "del", broken.before), side("Now", "ins", broken.after)),
+  ];
+}
+
+/** @param {Turn} turn */
+function facts(turn) {
+  const session = store.sessions.get(turn.session);
+  const { usage } = turn;
+  const cached =
+    usage?.cache_read == null
+      ? "not reported"
+      : `${count(usage.cache_read)} (${cachedShare(turn)})`;
+  /** @type {[string, Child][]} */
+  const rows = [
+    [
+      "Conversation",
+      session && h("a", { href: href("conversations", session.id) }, session.title || "Untitled"),
+    ],
+    ["Asked for", turn.asked_model],
+    ["Route", routeOf(turn)],
+    ["Tokens", usage ? `${count(inputOf(turn))} in, ${count(usage.output)} out` : "not reported"],
+    ["Cached", cached],
+    ["First token", turn.first_token_secs != null && duration(turn.first_token_secs)],
+    ["Total", !turn.running && duration(turn.secs)],
+    ["Speed", usage && `${speed(turn)} tokens a second`],
+    ["Repair", turn.repair_reason],
+    ["Agent path", turn.agent_path],
+  ];
+  const known = rows.filter(([, value]) => value);
+  return h(
+    "dl",
+    "facts",
+    known.map(([name, value]) => [h("dt", "muted", name), h("dd", {}, value)]),
+  );
+}

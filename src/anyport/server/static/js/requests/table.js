@@ -1,0 +1,111 @@
+/** @import { Child, Turn } from "../types.js" */
+import { arrange, h, percent, redraw } from "../dom.js";
+import { clock, count, duration, NOT_REPORTED, plural } from "../format.js";
+import { href, show } from "../route.js";
+import {
+  cachedShare,
+  elapsed,
+  inputOf,
+  repairOf,
+  routeOf,
+  senderOf,
+  speed,
+  statusOf,
+} from "./figures.js";
+
+/** @type {[name: string, classes: string, cell: (turn: Turn) => Child][]} */
+const COLUMNS = [
+  ["Time", "when muted", (turn) => clock(turn.time)],
+  ["Status", "status", status],
+  ["Client", "client", (turn) => [senderOf(turn), kindOf(turn)]],
+  [
+    "Route",
+    "route",
+    (turn) => routeOf(turn) || h("span", "muted", turn.running ? "" : "no backend"),
+  ],
+  ["In", "number wide", (turn) => count(inputOf(turn))],
+  ["Cached", "number", cachedShare],
+  ["Out", "number wide", (turn) => count(turn.usage?.output)],
+  ["First", "number", (turn) => duration(turn.first_token_secs)],
+  ["Tok/s", "number", speed],
+  ["Total", "number wide", (turn) => duration(elapsed(turn))],
+  ["Timing", "timing wide", timing],
+  ["What happened", "happened", happened],
+];
+/** @type {Record<string, string>} */
+const HINTS = {
+  First: "Time to the first token",
+  "Tok/s": "Output tokens a second; ≥ where the reply came all at once",
+  Cached: `The share of the input that the backend had cached; ${NOT_REPORTED} if it did not say`,
+  Timing: "Waiting, then writing, on a logarithmic scale",
+};
+const FULL_BAR_SECS = 120;
+
+const body = h("tbody");
+const headings = COLUMNS.map(([name, classes]) =>
+  h("th", { class: classes, title: HINTS[name] }, name),
+);
+export const table = h(
+  "table",
+  { "aria-label": "Requests" },
+  h("thead", {}, h("tr", {}, headings)),
+  body,
+);
+
+/** @type {Map<number, HTMLElement>} */
+let rows = new Map();
+
+/** @param {number} id */
+export const rowOf = (id) => rows.get(id);
+
+/** @param {Turn[]} turns @param {number} selected */
+export function drawTable(turns, selected) {
+  const before = rows;
+  rows = new Map();
+  for (const turn of turns) {
+    const open = () => show(href("requests", turn.id));
+    const row = before.get(turn.id) ?? h("tr", { tabindex: -1, onclick: open });
+    row.ariaCurrent = String(turn.id === selected);
+    row.className = statusOf(turn)[0];
+    redraw(row, [turn, elapsed(turn)], () =>
+      COLUMNS.map(([, classes, cell]) => h("td", classes, cell(turn))),
+    );
+    rows.set(turn.id, row);
+  }
+  arrange(body, [...rows.values()]);
+}
+
+/** @param {Turn} turn */
+function status(turn) {
+  const [state, word] = statusOf(turn);
+  return [h("span", `dot ${state}`), word];
+}
+
+/** @param {Turn} turn */
+const kindOf = ({ kind }) =>
+  kind !== "main" && kind !== "curator" && h("span", "muted", ` ${kind}`);
+
+/** @param {Turn} turn */
+function timing(turn) {
+  const secs = elapsed(turn);
+  const length = Math.log1p(secs) / Math.log1p(FULL_BAR_SECS);
+  const waiting = h("span", { style: { width: percent((turn.first_token_secs ?? secs) / secs) } });
+  return h("div", { class: "span", style: { width: percent(length) } }, waiting);
+}
+
+/** @param {Turn} turn */
+function happened(turn) {
+  const repair = repairOf(turn);
+  if (turn.error) return h("span", { title: turn.error.message }, turn.error.message);
+  return [
+    repair &&
+      h(
+        "span",
+        { class: repair.startsWith("abstain") ? "tag warn" : "tag good", title: repair },
+        repair.replaceAll("_", " "),
+      ),
+    turn.agent_path && h("span", "tag", turn.agent_path),
+    turn.attempts > 1 && h("span", "tag warn", `${turn.attempts} attempts`),
+    turn.notes > 0 && h("span", "muted", plural(turn.notes, "note")),
+  ];
+}

@@ -1,0 +1,80 @@
+"""Where a request first departs from the one before it, in the order in which a model reads."""
+
+from itertools import zip_longest
+from os.path import commonprefix
+from typing import Any
+
+from msgspec import Struct
+
+from anyport.core.json import Json, dumps
+
+_SETTING = ("model", "tools", "system", "instructions", "systemInstruction", "system_instruction")
+_HISTORY = ("messages", "input", "contents")
+_CONTEXT_CHARS = 120
+_EXCERPT_CHARS = 300
+
+
+class Break(Struct):
+    path: str
+    shared: str  # the end of what both have at `path`
+    before: str | None  # how each goes on from there; None if it has nothing at `path`
+    after: str | None
+
+
+def first_break(old: Json, new: Json) -> Break | None:
+    """None if a cache of `old` serves `new`: it only adds to the history, or takes back its end."""
+    for name in _SETTING:
+        if found := _compare(name, old.get(name), new.get(name)):
+            return found
+    for name in _HISTORY:
+        was, now = _as_list(old.get(name)), _as_list(new.get(name))
+        for index, (one, other) in enumerate(zip(was, now, strict=False)):
+            if found := _compare(f"{name}[{index}]", one, other, may_grow=index == len(was) - 1):
+                return found
+    return None
+
+
+def _compare(path: str, old: Any, new: Any, may_grow: bool = False) -> Break | None:
+    is_tool = path.startswith("tools")  # a template spells schemas out, so key order counts
+    if old == new and not is_tool:
+        return None
+    if {type(old), type(new)} == {str, list}:  # text becomes a block to carry a cache marker
+        old, new = _as_list(old), _as_list(new)
+    if type(old) is type(new) is list:
+        pairs = (
+            zip(old, new, strict=False)
+            if may_grow and len(new) > len(old)
+            else zip_longest(old, new)
+        )
+        found = (_compare(f"{path}[{index}]", *pair) for index, pair in enumerate(pairs))
+        return next(filter(None, found), None)
+    if type(old) is type(new) is dict:
+        old, new = _unmarked(old), _unmarked(new)
+        if not (is_tool and old.keys() == new.keys() and list(old) != list(new)):
+            keys = old | new
+            found = (_compare(f"{path}.{k}", old.get(k), new.get(k), may_grow) for k in keys)
+            return next(filter(None, found), None)
+    return _break(path, _spelt(old), _spelt(new))
+
+
+def _break(path: str, old: str | None, new: str | None) -> Break | None:
+    if old == new:
+        return None
+    at = len(commonprefix([old or "", new or ""]))  # noqa: RUF071 (these are not paths)
+    shared = (old or "")[max(at - _CONTEXT_CHARS, 0) : at]
+    end = at + _EXCERPT_CHARS
+    return Break(path, shared, old and old[at:end], new and new[at:end])
+
+
+def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        return [{"type": "text", "text": value}]
+    return value if isinstance(value, list) else []
+
+
+def _unmarked(value: Json) -> Json:
+    return {key: member for key, member in value.items() if key != "cache_control"}
+
+
+def _spelt(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else dumps(value).decode()
