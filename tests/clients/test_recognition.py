@@ -62,6 +62,15 @@ def test_claude_code_is_understood_without_its_hint_headers(proxy):
     assert {name: replay(proxy, name, hint).kind for name in expected} == expected
 
 
+def test_the_body_names_the_conversation_when_a_gateway_drops_the_headers(proxy):
+    lost = ["x-claude-code-session-id", "x-claude-code-agent-id", "x-codex-turn-metadata"]
+    lost += ["session-id", "thread-id"]
+    for name in ("claude/02-text", "codex/06-subagent", "codex/10-compaction"):
+        whole, bare = replay(proxy, name), replay(proxy, name, lost)
+        assert (bare.conversation, bare.kind) == (whole.conversation, whole.kind)
+    assert replay(proxy, "claude/09-subagent", lost).conversation == ""
+
+
 @pytest.mark.parametrize(
     ("parent", "child"),
     [

@@ -1,12 +1,13 @@
 """Real clients under `anyport run`: silence, a kill, the routing call, aider and a real model."""
 
 import json
+import os
 import subprocess
 
 import pytest
 
 from tests.e2e.support import models, user_config
-from tests.e2e.support.workspace import HEADLESS
+from tests.e2e.support.workspace import HEADLESS, shell_call
 from tests.support.http import eventually
 from tests.support.script import Say
 
@@ -36,7 +37,8 @@ def test_survives_a_backend_that_is_silent_past_its_idle_limit(workspace, backen
 def test_a_kill_leaves_the_users_config_as_it_was(workspace, backend, client):
     files = user_config.install(workspace, client)
     backend.script(Say("Too late.", delay=60))
-    command = workspace.command(client, ["--backend", backend.url], [*HEADLESS[client], "Hi"])
+    options = ["--backend", backend.url, "--key", "s3cret"]  # every client must get past a key
+    command = workspace.command(client, options, [*HEADLESS[client], "Hi"])
     process = workspace.start(client, command)
     eventually(lambda: backend.seen, 60)
     process.kill()
@@ -52,6 +54,43 @@ def test_gemini_clis_routing_call_costs_no_model_time(workspace, backend, home):
     assert "answered_locally" in next((home / "logs").iterdir()).read_text()
 
 
+def test_claude_code_asks_the_user_and_not_the_model_for_permission(workspace, backend, stack):
+    trusted = {str(workspace.project): {"hasTrustDialogAccepted": True}}
+    known = {"hasCompletedOnboarding": True, "projects": trusted}
+    workspace.write(workspace.home / ".claude.json", json.dumps(known))
+    backend.script(Say(calls=[shell_call("claude", "touch made.txt")]))
+    screen, terminal = os.openpty()
+    stack.callback(os.close, screen)
+    command = workspace.command("claude", ["--backend", backend.url], ["Make a file."])
+    workspace.start("claude", command, terminal=terminal)
+    os.close(terminal)
+    shown = b""
+    while b"proceed?" not in shown:
+        shown += os.read(screen, 65536)
+    assert len(backend.seen) == 1 and not (workspace.project / "made.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("client", "vendor", "dialect", "variable"),
+    [
+        ("claude", "anthropic", "messages", "ANTHROPIC_AUTH_TOKEN"),
+        ("codex", "openai", "responses", "CODEX_API_KEY"),
+    ],
+)
+def test_a_vendors_own_client_brings_its_login_and_model(
+    workspace, scripted, home, client, vendor, dialect, variable
+):
+    backend, login = scripted(dialect), "made-up-login-for-this-test"
+    workspace.write(
+        home / "config.toml", f'[backends.v]\nurl = "{backend.url}"\nvendor = "{vendor}"'
+    )
+    done = workspace.run(client, "Hi", "--backend", "v", "--key", "s3cret", env={variable: login})
+    assert done.returncode == 0 and "Hello." in done.stdout, done.stdout
+    assert backend.last.headers["authorization"] == f"Bearer {login}"
+    assert "s3cret" not in str(backend.last.headers)
+    assert backend.last.model.startswith(("claude-", "gpt-"))
+
+
 def test_aider_completes_an_edit(workspace, backend):
     workspace.write(workspace.project / "menu.txt", "soup\ntea\n")
     workspace.write(workspace.project / ".env", "OPENAI_BASE_URL=http://elsewhere.invalid\n")
@@ -61,12 +100,6 @@ def test_aider_completes_an_edit(workspace, backend):
     assert done.returncode == 0, done.stdout
     assert workspace.read("menu.txt") == "soup\ncoffee\n"
     assert b"Serve coffee" in subprocess.check_output(["git", "log"], cwd=workspace.project)
-
-
-@pytest.mark.parametrize("client", ["codex", "claude", "opencode"])
-def test_works_behind_a_key(workspace, backend, client):
-    done = workspace.run(client, "Hi", "--backend", backend.url, "--key", "s3cret")
-    assert done.returncode == 0 and "Hello." in done.stdout, done.stdout
 
 
 @pytest.mark.timeout(400)

@@ -25,13 +25,13 @@ def capable(seen):
 
 
 def test_the_table_shows_every_check(desk, scripted):
-    backend = scripted(window=9000)
+    backend = scripted(window=12000)
     backend.respond = capable
     desk.install("codex")
     desk.install("claude")
     done = desk.anyport("check", "--backend", backend.url, env={"COLUMNS": "200"})
     assert done.returncode == 0, done.stderr
-    shown = ["scripted", "9,000 tokens", "native", "seen", "390 of 400", "tokens/s", "codex fits"]
+    shown = ["scripted", "12,000 tokens", "native", "seen", "390 of 400", "tokens/s", "codex fits"]
     assert [text for text in [*shown, "claude needs", "-c 32768"] if text not in done.stdout] == []
 
 

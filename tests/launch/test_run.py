@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -17,6 +18,16 @@ request = urllib.request.Request(
 )
 print(json.load(urllib.request.urlopen(request))["candidates"][0]["content"]["parts"][0]["text"])
 sys.exit(7)
+"""
+COUNTS_INTERRUPTS = """
+import signal, time
+got = []
+signal.signal(signal.SIGINT, lambda *_: got.append(1))
+print("ready", flush=True)
+while not got:
+    time.sleep(0.001)
+time.sleep(0.2)
+print("interrupts:", len(got), flush=True)
 """
 WAITS = """
 import signal, time
@@ -66,6 +77,40 @@ def test_signals_reach_the_client(desk, backend):
         process.terminate()
         eventually(lambda: process.poll() is not None)
     assert process.returncode == 128 + signal.SIGTERM
+
+
+def test_ctrl_c_reaches_the_client_once_and_leaves_the_proxy_running(desk, backend, stack):
+    desk.install("gemini", COUNTS_INTERRUPTS + ASKS_THE_MODEL)
+    screen, terminal = os.openpty()
+    keys = stack.enter_context(os.fdopen(screen, "r+b", buffering=0))
+    in_terminal = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+    command = [
+        sys.executable,
+        "-c",
+        in_terminal,
+        *COMMAND,
+        "run",
+        "gemini",
+        "--backend",
+        backend.url,
+    ]
+    with subprocess.Popen(command, env=os.environ | desk.env, stdin=terminal) as process:
+        os.close(terminal)
+        next(line for line in keys if b"ready" in line)
+        keys.write(b"\x03")
+        assert b"interrupts: 1" in keys.readline()
+        assert b"Hello." in keys.readline()
+    assert process.returncode == 7
+
+
+def test_a_vendor_without_a_key_takes_only_its_own_client(desk, scripted, home):
+    url = scripted("messages").url
+    (home / "config.toml").write_text(f'[backends.a]\nurl = "{url}"\nvendor = "anthropic"')
+    env = desk.given("claude", "--backend", "a")["env"]
+    assert not {"ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_MODEL"} & env.keys()
+    desk.install("codex")
+    refused = desk.anyport("run", "codex", "--backend", "a")
+    assert refused.returncode == 1 and "--backend-api-key" in refused.stderr
 
 
 def test_a_missing_client_gets_its_install_command(desk, backend):

@@ -25,7 +25,7 @@ class Identity(NamedTuple):
 
 def identify(headers: Headers, request: Request) -> Identity:
     client = recognise(headers)
-    return Identity(client, client.conversation(headers), client.kind(headers, request))
+    return Identity(client, client.conversation(headers, request), client.kind(headers, request))
 
 
 def recognise(headers: Headers) -> Client:

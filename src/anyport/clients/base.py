@@ -22,7 +22,7 @@ class Client:
         """Whether a request with these headers is this client's."""
         return False
 
-    def conversation(self, headers: Headers) -> str:
+    def conversation(self, headers: Headers, request: Request) -> str:
         return (
             headers.get("thread-id") or headers.get("session-id") or headers.get("x-session-id", "")
         )
@@ -51,3 +51,9 @@ def asked_properties(request: Request) -> Json:
     schema = json_object(output.schema) if output and output.schema else None
     properties = schema.get("properties") if schema else None
     return properties if isinstance(properties, dict) else {}
+
+
+def object_in_metadata(request: Request, field: str, key: str) -> Json:
+    """The JSON text that a client puts in its body's metadata, as well as in a header."""
+    text = (json_object(bytes(request.fields.get(field, b"{}"))) or {}).get(key)
+    return (json_object(text) if isinstance(text, str) else None) or {}

@@ -1,6 +1,6 @@
 """Claude Code. On overflow it compacts by itself, given the Messages dialect's usual error."""
 
-from anyport.clients.base import Client, Headers, asked_properties
+from anyport.clients.base import Client, Headers, asked_properties, object_in_metadata
 from anyport.core.parts import Text
 from anyport.core.request import Request
 from anyport.core.turn import Kind
@@ -16,9 +16,12 @@ class ClaudeCode(Client):
     def sent(self, user_agent: str, headers: Headers) -> bool:
         return user_agent.startswith("claude-cli/") or "x-claude-code-session-id" in headers
 
-    def conversation(self, headers: Headers) -> str:
-        session = headers.get("x-claude-code-session-id", "")
+    def conversation(self, headers: Headers, request: Request) -> str:
         agent = headers.get("x-claude-code-agent-id")
+        session = headers.get("x-claude-code-session-id", "")
+        # With its headers lost, a subagent would pass for its parent.
+        if not session and (agent or not _billed_as_subagent(request)):
+            session = str(object_in_metadata(request, "metadata", "user_id").get("session_id", ""))
         return f"{session}/{agent}" if session and agent else session
 
     def kind(self, headers: Headers, request: Request) -> Kind:
@@ -29,6 +32,10 @@ class ClaudeCode(Client):
         if named == "auxiliary":
             return "title" if "title" in asked_properties(request) else "side"
         return "subagent" if "x-claude-code-agent-id" in headers else "main"
+
+
+def _billed_as_subagent(request: Request) -> bool:
+    return bool(request.system) and "cc_is_subagent=true" in request.system[0].text[:200]
 
 
 def _guess_class(request: Request) -> str:

@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import NamedTuple
 
-from anyport.clients.base import Client, Headers
+from anyport.clients.base import Client, Headers, object_in_metadata
 from anyport.core.bounded import Bounded
 from anyport.core.errors import Overflow
 from anyport.core.events import Event, Finish, Start, Usage
@@ -13,6 +13,7 @@ from anyport.core.tokens import request_tokens
 from anyport.core.turn import Kind, Turn
 
 GO_ON = Finish("stop", label="continue")  # the Responses dialect's `end_turn: false`
+_METADATA = "x-codex-turn-metadata"
 _PAST_ANY_WINDOW = 2_000_000
 _MAX_FUTILE_COMPACTIONS = 2
 
@@ -34,10 +35,14 @@ class Codex(Client):
         self._signals: Bounded[str, _Signal] = Bounded(1000)
 
     def sent(self, user_agent: str, headers: Headers) -> bool:
-        return user_agent.startswith("codex") or "x-codex-turn-metadata" in headers
+        return user_agent.startswith("codex") or _METADATA in headers
+
+    def conversation(self, headers: Headers, request: Request) -> str:
+        thread = headers.get("thread-id") or _metadata(headers, request).get("thread_id")
+        return str(thread or super().conversation(headers, request))
 
     def kind(self, headers: Headers, request: Request) -> Kind:
-        metadata = _metadata(headers)
+        metadata = _metadata(headers, request)
         kind, source = metadata.get("request_kind", "turn"), metadata.get("thread_source", "user")
         if kind == "compaction":
             return "compaction"
@@ -63,7 +68,7 @@ class Codex(Client):
 
 def _next_signal(last: _Signal | None, turn: Turn, tokens: int) -> _Signal | None:
     """None where another signal could only go round in a circle."""
-    metadata = _metadata(turn.headers)
+    metadata = _metadata(turn.headers, turn.request)
     turn_id, window = metadata.get("turn_id"), metadata.get("window_number")
     spoken = (item.role == "assistant" for item in turn.request.items)
     steps = sum(by_model for by_model, _ in groupby(spoken))
@@ -79,5 +84,7 @@ def _next_signal(last: _Signal | None, turn: Turn, tokens: int) -> _Signal | Non
     return _Signal(turn_id, window, max(tokens, last.tokens), futile)
 
 
-def _metadata(headers: Headers) -> Json:
-    return json_object(headers.get("x-codex-turn-metadata", "{}")) or {}
+def _metadata(headers: Headers, request: Request) -> Json:
+    if _METADATA in headers:
+        return json_object(headers[_METADATA]) or {}
+    return object_in_metadata(request, "client_metadata", _METADATA)

@@ -41,11 +41,12 @@ def command(launch: Launch) -> Command:
         settings = _without_web_search(settings, overlay)
     write_settings(overlay / ".gemini" / "settings.json", merged(settings, _overrides(target)))
 
-    env = {
-        "GEMINI_CLI_HOME": str(overlay),
-        "GOOGLE_GEMINI_BASE_URL": target.url,
-        "GEMINI_API_KEY": target.key or DUMMY_KEY,
-    }
+    env = {"GEMINI_CLI_HOME": str(overlay), "GOOGLE_GEMINI_BASE_URL": target.url}
+    if not target.relays_login("gemini"):
+        env["GEMINI_API_KEY"] = target.key or DUMMY_KEY
+    elif target.key:
+        headers = launch.environ.get("GEMINI_CLI_CUSTOM_HEADERS", "")
+        env["GEMINI_CLI_CUSTOM_HEADERS"] = f"{headers},api-key: {target.key}".lstrip(",")
     if target.model:
         env["GEMINI_MODEL"] = target.model
     # Its side calls do not stream, so no keep-alive can reach them.

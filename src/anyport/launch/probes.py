@@ -192,7 +192,7 @@ def _clients(target: Target) -> Finding:
         for r in installed
     )
     if cramped:
-        return Finding("clients", "warn", found, RAISE_WINDOW)
+        return Finding("clients", "warn", found, "Raise the window as above.")
     return Finding("clients", "ok", found)
 
 

@@ -46,7 +46,7 @@ class Recipe:
     @property
     def least_window(self) -> int:
         """The first request, with room for a tool result and an answer."""
-        return self.first_request + 4096
+        return self.first_request + 4000
 
 
 def merged(base: Json, over: Json) -> Json:

@@ -116,6 +116,11 @@ async def _left_to_client(
             facts = json_object(await response.read()) or {}
         problem = error_message(facts) or "The backend lists no models: name one with --model."
     relays = bool(facts.get("relays"))
+    if relays and facts.get("dialect") != dialect:
+        raise SetupError(
+            "The backend has no key, so only its vendor's own client can use it. "
+            "Set the vendor's key variable, or give --backend-api-key."
+        )
     if not (relays or facts.get("vendor")) or facts.get("dialect") != dialect:
         raise SetupError(problem)
     return replace(proxy, dialect=dialect, local=False, relays=relays)

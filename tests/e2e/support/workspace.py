@@ -15,7 +15,12 @@ from tests.e2e.support import installs
 
 # One prompt and no questions. The model is scripted, so the client may do whatever it says.
 HEADLESS = {
-    "codex": ["exec", "--dangerously-bypass-approvals-and-sandbox"],
+    "codex": [
+        "exec",
+        "-c",
+        "analytics.enabled=false",
+        "--dangerously-bypass-approvals-and-sandbox",
+    ],
     "claude": ["--allowedTools", "Bash,Read,Edit,Write,mcp__demo", "-p"],
     "gemini": ["--skip-trust", "--yolo", "-p"],
     "opencode": ["run"],
@@ -83,14 +88,14 @@ class Workspace:
         path = os.pathsep.join(map(str, [installs.bin_folder(client), node, "/usr/bin", "/bin"]))
         return self.env | {"PATH": path}
 
-    def start(self, client, command, env=None):
+    def start(self, client, command, env=None, terminal=None):
         """Any command, with `client` on its PATH. It is ended with the test."""
         process = subprocess.Popen(
             [*_as_plain_user(), *map(str, command)],
             cwd=self.project,
             env=self.environment(client) | (env or {}),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
+            stdin=terminal or subprocess.DEVNULL,
+            stdout=terminal or subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,
@@ -110,7 +115,8 @@ class Workspace:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-            process.stdout.close()
+            if process.stdout:
+                process.stdout.close()
 
 
 @cache
