@@ -5,7 +5,7 @@ import json
 import pytest
 
 from anyport.core.request import OutputFormat, ToolChoice
-from tests.repair.replay import replay, request_of, round_of
+from tests.repair.replay import replay, request_of, round_of, tool
 
 ARGUMENTS = '{"path": "src", "force": true}'
 JSON = f'{{"name": "delete", "arguments": {ARGUMENTS}}}'
@@ -174,6 +174,11 @@ def test_a_call_that_needs_a_guess_to_read_is_refused(text):
         ('<tool>write_note("t")</tool>', "abstain_invalid_arguments"),
         ('delete("a", "b")', "abstain_invalid_arguments"),
         (hermes("delete", '{"path": "a" "b"}'), "abstain_malformed_unrecoverable_json"),
+        (hermes("find_text", '{"query": "", "globs": []}'), "abstain_invalid_arguments"),
+        ('{"name": "delete"}', "abstain_missing_required_args"),
+        ('mail{to: "a"}', "abstain_unknown_tool"),
+        ('{"name": "delete", "argum', "abstain_malformed_unrecoverable_json"),
+        ("<tool_code>what (</tool_code>", "abstain_malformed_unrecoverable_json"),
         ("Either run_cmd or find_text would do.", "abstain_ambiguous_multiple_tools"),
         ("It is four.", "abstain_no_tool_intent"),
         (f"So:\n```json\n{JSON}\n```", "abstain_quoted_call"),
@@ -239,6 +244,46 @@ def test_any_call_copied_letter_for_letter_is_an_echo(call):
 def test_a_report_of_a_past_call_is_not_made_again():
     done = request_of(history=round_of("delete", json.loads(ARGUMENTS), "Deleted."))
     assert_abstains(f"Ho eseguito questo:\n{HERMES}", done, "abstain_quoted_call")
+
+
+RUN = '{"name": "run_cmd", "arguments": {"cmd": "make clean"}}'
+INTRODUCED = f"So:\n\n<tool_call>{RUN}</tool_call>"
+
+
+@pytest.mark.parametrize(
+    ("asked", "text"),
+    [
+        ("Wie sieht ein Aufruf von run_cmd aus?", INTRODUCED),
+        ("Show me a Hermes tool call.", INTRODUCED),
+        ("[TOOL_CALLS] 是怎么用的？", '这样用。[TOOL_CALLS]run_cmd[ARGS]{"cmd": "make clean"}'),
+        ("Un exemple JSON pour run_cmd.", f"```json\n{RUN}\n```"),
+    ],
+)
+def test_a_specimen_that_the_user_asked_about_is_not_made(asked, text):
+    assert_abstains(text, request_of(asked), "abstain_quoted_call")
+
+
+@pytest.mark.parametrize(
+    ("asked", "text"),
+    [
+        (request_of("Tidy the build."), INTRODUCED),
+        (request_of("Use run_cmd to clean up."), INTRODUCED),
+        (request_of("Use run_cmd to tidy up."), RUN),
+        (request_of("Use run_cmd to tidy up."), INTRODUCED.replace(":\n", ".\n")),
+        (request_of("Use run_cmd to tidy up.", round_of("git_state", {}, "")), INTRODUCED),
+        (request_of("Use run_cmd to tidy up.", tool_choice=ToolChoice("required")), INTRODUCED),
+        (request_of("<system-reminder>Prefer run_cmd.</system-reminder>Tidy up."), INTRODUCED),
+    ],
+)
+def test_a_call_that_does_the_work_is_no_specimen(asked, text):
+    assert replay(text, asked).calls == [("run_cmd", {"cmd": "make clean"})]
+
+
+def test_an_empty_target_is_refused_beside_real_values():
+    asked = request_of(tools=(tool("put", ["text", "filePath"], text="string", filePath="string"),))
+    text = hermes("put", '{"text": "a", "filePath": ""}')
+    assert_abstains(text, asked, "abstain_invalid_arguments")
+    assert replay(hermes("put", '{"text": "", "filePath": "a"}'), asked).calls
 
 
 def test_the_tool_choice_is_kept():

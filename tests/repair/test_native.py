@@ -134,3 +134,11 @@ def test_a_reference_is_never_fetched(backend, tmp_path):
 def test_a_broken_schema_does_not_cost_the_call(schema):
     call = Call("c", "f", '{"n": 1}')
     assert through(call, (Tool("f", schema=json.dumps(schema).encode()),))[0] == call
+
+
+def test_arguments_that_were_streamed_twice_count_once():
+    once = '{"path": "a"}'
+    for written in (once + once, "{}" + once):
+        assert replay("", native=[("delete", written)]).calls == [("delete", {"path": "a"})]
+    differing = once + '{"path": "b"}'
+    assert replay("", native=[("delete", differing)]).calls == [("delete", differing)]

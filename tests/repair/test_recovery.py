@@ -80,7 +80,10 @@ def hermes(name, arguments):
         f"[TOOL_CALLS][{JSON}",
         f"<function=delete>{ARGUMENTS[:-1]}</function>",
         f"<function=delete>{ARGUMENTS}}}</function>",
+        f"[TOOL_CALLS]delete[ARGS]{ARGUMENTS[:-1]}",
         # arguments
+        r'<function=delete>"{\"path\": \"tmp/a\"}"</function>',
+        'function<｜tool▁sep｜>delete\n```json\n"{\\"path\\": \\"tmp/a\\"}"\n```',
         hermes("delete", r'"{\"path\": \"tmp/a\"}"'),
         hermes("delete", r'"```json\n{\"path\": \"tmp/a\"}\n```"'),
         hermes("delete", f'{{"arguments": {ARGUMENTS}}}'),

@@ -1,8 +1,10 @@
 """What is held and when, the modes, and the retries."""
 
+import asyncio
+
 import pytest
 
-from anyport.core.events import Called, Finish, Start, TextDelta, Usage
+from anyport.core.events import Called, Finish, ReasoningDelta, Start, TextDelta, Usage
 from anyport.core.items import Item
 from anyport.core.profile import Profile
 from anyport.core.reply import fold
@@ -41,6 +43,28 @@ def test_only_what_could_become_a_call_is_held_and_only_while_it_could():
     assert released(CALL, "\n", "So", " it") == ["", "", f"{CALL}\nSo", " it"]
 
 
+@pytest.mark.parametrize(
+    ("batches", "expected"),
+    [
+        ([[TextDelta(CALL), Finish("stop")]], [False]),
+        ([[TextDelta("Plain. " * 2000)]] * 2, [False, False]),
+        ([[TextDelta("x <tool_call>\n" * 2000)]], [True]),
+        ([[TextDelta("<tool_call>" * 1000)]] * 2, [False, True]),
+        ([[ReasoningDelta("<tool_call>" * 1000)]] * 2 + [[Finish("stop")]], [False, False, True]),
+    ],
+)
+def test_other_streams_run_during_long_work_only(batches, expected):
+    stage, twin = stage_of(request_of())[0], stage_of(request_of())[0]
+
+    async def lets_others_run(batch):
+        ran = []
+        asyncio.get_running_loop().call_soon(ran.append, True)
+        assert await stage.push(batch) == twin.feed(batch)
+        return bool(ran)
+
+    assert [asyncio.run(lets_others_run(batch)) for batch in batches] == expected
+
+
 def test_choices_do_not_mix():
     stage, _ = stage_of(request_of())
     events = stage.feed([Start("m"), TextDelta(CALL[:20]), TextDelta("<think>Hm", choice=1)])
@@ -72,6 +96,9 @@ def test_which_models_are_repaired(settings, profile, expected):
         ("Als Nächstes nutze ich run_cmd.", ["collapse_tool_intent_prose"]),
         ("次のファイルを確認します：", ["collapse_tool_intent_prose"]),
         ("That fixes it. I'll check a.py now.", ["collapse_tool_intent_prose"]),
+        ("Sada ću pročitati src/a.py.", ["collapse_tool_intent_prose"]),
+        ("Next I write it all down.", ["collapse_tool_intent_prose"]),
+        ("The state is clean, and I will say no more.", []),
         ("Ejecuta:\n```bash\nls\n```", ["collapse_literal_commands"]),
         ('<tool_call>{"name": "delete", "arguments": {}}', ["collapse_broken_call"]),
         (f"Like `{CALL}`.", ["collapse_shown_call"]),
@@ -87,6 +114,21 @@ def test_observe_classifies_and_changes_nothing(text, collapse):
     assert [code for code in turn.notes.codes() if code.startswith("collapse")] == collapse
     assert stage.retry is None
     assert outcome_of(events, turn).text == text.replace(CALL, "" if text == CALL else CALL)
+
+
+@pytest.mark.parametrize(
+    ("asked", "text", "collapsed"),
+    [
+        ("Zbuduj projekt i uruchom testy.", "Zbuduję projekt, potem testy.", True),
+        ("请更新依赖。", "好的，我马上更新依赖。", True),
+        ("Which river flows through Paris?", "The Seine flows through Paris.", False),
+        ("Say hello.", "Hello!", False),
+    ],
+)
+def test_an_order_that_is_only_restated_is_a_collapse(asked, text, collapsed):
+    stage, turn = stage_of(request_of(asked), mode="observe")
+    feed(stage, text)
+    assert ("collapse_tool_intent_prose" in turn.notes.codes()) is collapsed
 
 
 def test_the_default_mode_neither_classifies_nor_retries():

@@ -1,6 +1,5 @@
 """One choice of one reply: its text goes through the scanner, its own calls are mended."""
 
-import re
 from itertools import groupby
 from operator import itemgetter
 
@@ -11,7 +10,7 @@ from anyport.core.json import json_object
 from anyport.core.notes import Notes
 from anyport.core.parts import Call
 from anyport.core.request import Request
-from anyport.repair.echoes import shows_call
+from anyport.repair.diagnosis import why_no_call
 from anyport.repair.flow import FinalCalls, Piece
 from anyport.repair.reasons import Abstain
 from anyport.repair.scanner import Scanner
@@ -94,7 +93,8 @@ class ChoiceRepair:
                 events += self._deltas([(final.in_thinking, final.text)])
                 self._unmade = "" if final.in_thinking else final.text
         if self._toolbox and not self.calls:
-            self._decide("abstain_truncated" if cut else refusal or self._why_no_call())
+            refusal = "abstain_truncated" if cut else refusal
+            self._decide(refusal or why_no_call(self.text, self._toolbox))
         return events + self._waiting
 
     def _make(self, final: FinalCalls, cut: bool) -> list[Event]:
@@ -133,16 +133,6 @@ class ChoiceRepair:
             return None, refusal or scanner.flow.refusal
         scanner.flow.final.text = ""  # the client has it already
         return scanner.flow.final, refusal
-
-    def _why_no_call(self) -> str:
-        assert self._toolbox
-        text = self.text
-        named = [name for name in self._toolbox.by_name if name in text]
-        if any(any(shows_call(text, name)) for name in named):
-            return "abstain_quoted_call"
-        identifiers = [name for name in named if re.search(r"[_\d-]|[a-z][A-Z]", name)]
-        several = len(identifiers) > 1
-        return "abstain_ambiguous_multiple_tools" if several else "abstain_no_tool_intent"
 
     def _decide(self, reason: str) -> None:
         """Of several calls, an abstention says most and a valid call least."""

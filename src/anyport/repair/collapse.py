@@ -8,8 +8,9 @@ import re
 from msgspec import structs
 
 from anyport.core.items import Item
+from anyport.core.parts import Call
 from anyport.core.request import Request
-from anyport.repair.prose import announces, is_question
+from anyport.repair.prose import announces, is_question, words
 from anyport.repair.toolbox import Toolbox
 
 COLLAPSES = {
@@ -31,12 +32,8 @@ _SHOWN = {"abstain_quoted_call", "abstain_echoed_call", "abstain_placeholder_arg
 _COMMANDS = re.compile(r"^ *(?:```(?:bash|sh|zsh|shell|console|powershell|cmd)\b|\$ \w)", re.M)
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SENTENCE_BREAK = re.compile(r"[.!?]\s+|[。！\n](?!$)")
-# The one signal that depends on the language. The others work without it.
-_FIRST_PERSON_FUTURE = re.compile(
-    r"\b(?:i['’]ll|i will|i(?:['’]m| am) going to|i need to|let['’]s|let me(?! know)|ich werde"
-    r"|werde ich|je vais|voy a|vou|сейчас я)\b|让我|我将|我来|してみます",
-    re.I,
-)
+_FILE = re.compile(r"(?<![\w./-])[\w./-]*[A-Za-z_]\.[a-z]{2,4}\b", re.A)
+_BRIEF = 300  # characters; a longer reply is an answer, whatever it mentions
 
 _HINT = (
     "Your last message made no tool call, so nothing was done. If the task needs an action, make "
@@ -61,10 +58,26 @@ def classify(text: str, reason: str, request: Request, toolbox: Toolbox) -> str:
     if _COMMANDS.search(text):
         return "collapse_literal_commands"
     stopped_short = announces(text) or text.endswith(("...", "…"))
-    intends = _FIRST_PERSON_FUTURE.search(_SENTENCE_BREAK.split(text[-200:])[-1])
-    if stopped_short or intends or _unused_tools_in(text, request, toolbox):
+    if stopped_short or _unused_tools_in(text, request, toolbox):
+        return "collapse_tool_intent_prose"
+    if len(text) <= _BRIEF and _speaks_of_undone_work(text, request, toolbox):
         return "collapse_tool_intent_prose"
     return ""
+
+
+def _speaks_of_undone_work(text: str, request: Request, toolbox: Toolbox) -> bool:
+    """Whether its last sentence is about something that no call of this turn has touched."""
+    sentence = _SENTENCE_BREAK.split(text)[-1]
+    asked, calls = _this_turn(request)
+    if any(all(file not in call.arguments for call in calls) for file in _FILE.findall(sentence)):
+        return True
+    offered = {word for name in toolbox.by_name for word in _name_words(name)}
+    used = {word for call in calls for word in _name_words(call.name)}
+    said = words(sentence)
+    if any(len(word) > 3 and said & {word, f"{word}s"} for word in offered - used):
+        return True
+    restated = [word for word in said & words(asked[-_BRIEF:]) if len(word) != 3]
+    return not calls and not is_question(asked) and len(restated) > 1
 
 
 def asking_again(request: Request, text: str, toolbox: Toolbox, plan: bool) -> Request:
@@ -82,22 +95,32 @@ def _next_step(text: str, request: Request, toolbox: Toolbox) -> str:
     return f"{so_far}Take only the next step, with one of: {', '.join([*toolbox.by_name][:20])}."
 
 
+def _this_turn(request: Request) -> tuple[str, list[Call]]:
+    """The user's last message, and the calls made since."""
+    calls: list[Call] = []
+    for item in reversed(request.items):
+        if item.role == "user":
+            return item.text, calls
+        calls[:0] = item.calls
+    return "", calls
+
+
 def _used_in_this_turn(request: Request) -> list[str]:
-    names: list[str] = []
-    for item in request.items:
-        names = [] if item.role == "user" else names
-        names += [call.name for call in item.calls]
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys(call.name for call in _this_turn(request)[1]))
+
+
+def _name_words(text: str) -> set[str]:
+    return {word.lower() for word in _NAME_WORD.findall(text)}
 
 
 def _unused_tools_in(text: str, request: Request, toolbox: Toolbox) -> list[str]:
     """Tools that the end of the text names, also in words ("read the file"), and has not used."""
     ending = text[-300:]
-    words = {word.lower() for word in _NAME_WORD.findall(ending)}
+    said = _name_words(ending)
     used = _used_in_this_turn(request)
 
     def is_named(name: str) -> bool:
-        parts = {word.lower() for word in _NAME_WORD.findall(name)}
-        return parts <= words if len(parts) > 1 else f"`{name}`" in ending
+        parts = _name_words(name)
+        return parts <= said if len(parts) > 1 else f"`{name}`" in ending
 
     return [name for name in toolbox.by_name if name not in used and is_named(name)]

@@ -44,34 +44,35 @@ def is_echo(call: Checked, names: set[str], text: str) -> bool:
 
 
 def _echoes(call: Checked, name: str, text: str) -> bool:
-    leaves = [(_words(key), _words(value)) for key, value in _leaves(call.arguments, "")]
-    reach = 300 + 3 * sum(len(key) + len(value) + 40 for key, value in leaves)
+    pairs = [(_words(key), _words(value)) for key, value in leaves(call.arguments)]
+    reach = 300 + 3 * sum(len(key) + len(value) + 40 for key, value in pairs)
     searched = 0
     for place in shows_call(text, name):
-        if not leaves:
+        if not pairs:
             if call.arguments or _NO_ARGUMENTS.match(text, place.end()):
                 return True
             continue
         if text[place.end()] == "(":  # the first value may be given by position
-            given = _words(text[place.end() : place.end() + 3 * len(leaves[0][1]) + 20])
-            if len(leaves) == 1 and given.startswith(leaves[0][1]):
+            given = _words(text[place.end() : place.end() + 3 * len(pairs[0][1]) + 20])
+            if len(pairs) == 1 and given.startswith(pairs[0][1]):
                 return True
         if place.end() + reach <= searched:
             continue
         searched = place.end() + 2 * reach
         near = _words(_LINE_NUMBER.sub("", text[max(0, place.start() - reach) : searched]))
-        if all(key[:-1] + value in near for key, value in leaves):
+        if all(key[:-1] + value in near for key, value in pairs):
             return True
     return False
 
 
-def _leaves(value: Any, key: str) -> Iterator[tuple[str, str]]:
+def leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Every plain value as text, with its key."""
     if isinstance(value, dict):
         for name, member in value.items():
-            yield from _leaves(member, name)
+            yield from leaves(member, name)
     elif isinstance(value, list):
         for member in value:
-            yield from _leaves(member, "")
+            yield from leaves(member)
     elif value is not None:
         yield key, str(value)
 

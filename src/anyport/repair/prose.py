@@ -1,4 +1,4 @@
-"""Where in the prose a call stands. Only layout and punctuation are read, never words."""
+"""Where in the prose a call stands. Layout and punctuation decide, never a word's meaning."""
 
 import re
 from typing import Literal
@@ -17,6 +17,8 @@ _SENTENCE_END = re.compile(
     r"(?:[.!。！…।۔።។။։]|[\u2600-\u27bf\U0001f300-\U0001faff]\ufe0f?)[*_)]*$"
 )
 _ABBREVIATION = re.compile(r"(?<![^\s(])\w\. ?\w{1,2}\.$")  # e.g., z. B., p.ex.
+_WORD = re.compile(r"[^\W_\u3040-\u9fff]{3,}")
+_UNSPACED_PAIR = re.compile(r"(?=([\u3040-\u9fff]{2}))")
 _OPEN_ENDED = "\"'`“‘«„‚‹「『([{（=,，、>"
 
 
@@ -27,6 +29,11 @@ def is_question(text: str) -> bool:
 def announces(text: str) -> bool:
     """Whether it ends in a colon."""
     return bool(_COLON.search(text.rstrip()[-8:]))
+
+
+def words(text: str) -> set[str]:
+    """Its longer words, for comparing texts. In Chinese and Japanese, each pair of characters."""
+    return {*_WORD.findall(text.lower()), *_UNSPACED_PAIR.findall(text)}
 
 
 class Prose:
@@ -51,18 +58,18 @@ class Prose:
     def place(self) -> Place:
         """The place of a call that comes next."""
         self._catch_up()
-        words = self._last_words
-        if not words:
+        said = self._last_words
+        if not said:
             return "start"
-        if _DISPLAY_LINE.match(self._line_start) or is_question(words):
+        if _DISPLAY_LINE.match(self._line_start) or is_question(said):
             return "shown"
         if not self._line_has_text:
-            return "introduced" if announces(words) else "after"
+            return "introduced" if announces(said) else "after"
         if self._tail[-1].isspace():
-            finished = _SENTENCE_END.search(words) and not _ABBREVIATION.search(words)
+            finished = _SENTENCE_END.search(said) and not _ABBREVIATION.search(said)
             return "introduced" if finished else "shown"
         # A special token follows the text directly, but so does the next word in Chinese.
-        last = words[-1]
+        last = said[-1]
         unspaced_script = last.isalpha() and last.lower() == last.upper()
         return "shown" if unspaced_script or last in _OPEN_ENDED else "introduced"
 
@@ -74,6 +81,6 @@ class Prose:
             self._line_start, self._line_has_text = "", False
         self._line_start = (self._line_start + line[:16])[:16]
         self._line_has_text |= bool(line.strip())
-        if words := text.rstrip():
-            self._last_words = (self._tail + words[-16:])[-16:]
+        if said := text.rstrip():
+            self._last_words = (self._tail + said[-16:])[-16:]
         self._tail = (self._tail + text[-16:])[-16:]

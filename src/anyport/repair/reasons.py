@@ -19,7 +19,7 @@ REASONS = {
     "abstain_truncated": "The output was cut short.",
     "abstain_unknown_tool": "The named tool was not offered.",
     "abstain_missing_required_args": "A required argument is absent.",
-    "abstain_invalid_arguments": "The arguments break the schema, or are all empty.",
+    "abstain_invalid_arguments": "The arguments break the schema, or a needed one is empty.",
     "abstain_placeholder_arguments": "An argument is a placeholder.",
     "abstain_ambiguous_multiple_tools": "Several tools or calls came, none clearly chosen.",
     "abstain_malformed_unrecoverable_json": "A call is too broken to read without a guess.",

@@ -24,6 +24,7 @@ _IN_PROSE = Marks(*CALL_MARKS, *UNOPENED.closers, *_MESSAGE_ENDS, _GLUED_HEADER)
 _INVENTED_RESULT = Marks("<tool_response>")
 _PROSE_STOP = re.compile(r"[<\[`\n◁a](?<![^.!?]a)")
 _LINE_END = re.compile(r"\n")
+_NEWLINES = re.compile(r"\n*")
 _NOTHING = re.compile(r"\A(?!)")
 _RUNS = {"`": re.compile("`*"), "~": re.compile("~*")}
 _LANGUAGE = re.compile(r"[\w+\r-]*")
@@ -168,6 +169,8 @@ class Scanner:
                 if code and (not quotes_call or self._at_line_start()):
                     code = 0
                 cursor.pos += 1
+                if not code:
+                    yield from cursor.run(_NEWLINES)
                 yield from self._line_start(calls=self._tools is not None and not code)
             elif char == "`":
                 code, quotes_call = (yield from self._backticks(code)), False

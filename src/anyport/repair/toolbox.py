@@ -154,6 +154,11 @@ def toolbox_of(tools: tuple[Tool, ...]) -> Toolbox:
     return toolbox
 
 
+def is_identifier(name: str) -> bool:
+    """Whether the name of a tool cannot be mistaken for a word of prose."""
+    return bool(re.search(r"[_\d-]|[a-z][A-Z]", name))
+
+
 def _key(name: str) -> str:
     return name.translate(_SEPARATORS).lower()
 

@@ -1,15 +1,21 @@
 """Whether the calls that end a reply were meant. They are all made, or none is."""
 
+import re
 from collections.abc import Iterator
 
 from anyport.core.items import Item
 from anyport.core.json import json_object
 from anyport.core.request import Request
 from anyport.repair.echoes import is_copy, is_echo
+from anyport.repair.examples import is_specimen
 from anyport.repair.flow import FinalCalls
 from anyport.repair.placeholders import has_placeholder, is_definition
 from anyport.repair.reasons import Abstain
 from anyport.repair.toolbox import Checked, Toolbox
+from anyport.syntaxes import table
+
+# What a call acts on. Left empty, it tends to mean the working directory.
+_TARGET = re.compile(r"(?:path|file|filename|dir|directory|folder|url|command|cmd)$", re.I)
 
 
 def judge(final: FinalCalls, toolbox: Toolbox, request: Request) -> list[Checked]:
@@ -38,6 +44,10 @@ def judge(final: FinalCalls, toolbox: Toolbox, request: Request) -> list[Checked
         if final.place == "introduced" and _is_report(call, request.items):
             raise Abstain("abstain_quoted_call")
         calls.append(call)
+    as_json = reading.syntax in (table.JSON, table.FENCED)
+    doubtful = not demanded and (final.place == "introduced" or as_json)
+    if doubtful and all(is_specimen(call, request.items, as_json) for call in calls):
+        raise Abstain("abstain_quoted_call")
     return calls
 
 
@@ -48,7 +58,8 @@ def _check_substance(call: Checked, toolbox: Toolbox, request: Request, marked: 
     if foreign or is_definition(arguments, schema.properties):
         raise Abstain("abstain_invalid_arguments")
     blank = not any(value for value in arguments.values() if isinstance(value, str | list | dict))
-    if blank and schema.required and all(arguments[key] == "" for key in schema.required):
+    empty = [key for key in schema.required if arguments[key] == ""]
+    if any(map(_TARGET.search, empty)) or (blank and 0 < len(empty) == len(schema.required)):
         raise Abstain("abstain_invalid_arguments")
 
     def was_seen(value: str) -> bool:

@@ -141,6 +141,8 @@ class _Group:
             yield from cursor.expect("(")
             name = yield from self._name()
         elif name == "function" and (yield from cursor.accept(_SEPARATORS)):
+            self._wrapper = self._wrapper or table.OPENERS["<｜tool▁call▁begin｜>"]
+            self._mark(self._wrapper)
             name = yield from self._name()
         if not self._wrapper and not reading.tools.knows(name):
             raise Unreadable
@@ -191,9 +193,10 @@ class _Group:
             char = yield from cursor.next_after_space()
         if char == "{":
             reading.in_call = True
-            reading.add(Written(name, (yield from read_object(cursor, closed_by=("<", "`")))))
+            ends = ("<", "`", "[", "") if separator else ("<", "`")
+            reading.add(Written(name, (yield from read_object(cursor, closed_by=ends))))
             reading.syntax = reading.syntax or table.SNIPPET
-        elif char == '"' and separator:
+        elif char == '"' and (separator or (self._wrapper and self._in_fence)):
             reading.add(Written(name, (yield from read_value(cursor))))
         elif (yield from cursor.peek(tagged.KEYS)):
             self._mark(table.GLM)

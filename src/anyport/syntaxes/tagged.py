@@ -8,7 +8,7 @@ from typing import Any
 from anyport.syntaxes.cursor import Cursor, Marks, Step, Unreadable
 from anyport.syntaxes.pythonic import read_python_arguments
 from anyport.syntaxes.reading import Reading, Written
-from anyport.syntaxes.values import parse_value, read_object
+from anyport.syntaxes.values import parse_value, read_object, read_value
 
 DSML = tuple(f"{bar}DSML{bar}" for bar in ("｜", "|", "｜｜", "||"))
 _SPACES = ("", *DSML)
@@ -62,6 +62,8 @@ def read_named_tag(reading: Reading, name_alone: bool = True) -> Step[None]:
     elif char == "{" and not empty:
         reading.in_call = True
         reading.add(Written(name, (yield from read_object(cursor, closed_by=("<",)))))
+    elif char == '"' and not empty:
+        reading.add(Written(name, (yield from read_value(cursor))))
     elif name_alone and (empty or (yield from cursor.peek(_AFTER_CALL)) in _CLOSERS):
         reading.add(Written(name, {}))
     else:

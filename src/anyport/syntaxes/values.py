@@ -134,13 +134,20 @@ def parse_value(text: str) -> Any:
 
 
 def parse_arguments(text: str) -> Any:
-    """Like `parse_value`, but forgives a fence, stray tags and one brace too few or too many."""
+    """Like `parse_value`, but forgives a fence, stray tags and one brace too few or too many.
+
+    Some servers stream `{}` before the arguments, or stream them twice.
+    """
     cursor = Cursor(text, ended=True)
     if fence := _FENCE.match(text):
         cursor.pos = fence.end()
     if read_all(cursor.next_after_space()) == "{":
         value = read_all(read_object(cursor, closed_by=("", "<", "`")))
-        read_all(cursor.next_after_space())
+        while read_all(cursor.next_after_space()) == "{":
+            again = read_all(read_object(cursor))
+            if value and again != value:
+                raise Unreadable
+            value = again
         read_all(cursor.accept_char("}"))
     elif _STRAY_TAIL.fullmatch(text):
         return {}
