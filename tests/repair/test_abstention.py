@@ -64,6 +64,8 @@ def test_each_spelling_is_a_call_when_it_stands_alone(call):
         "Options\n- §",
         "Code:\n\n    §",
         'reply = """\n§\n"""',
+        'He wrote:\n"""\n§',
+        "reply = (\n§",
         "<!-- § -->",
         "<pre>\n§\n</pre>",
         '"§"',

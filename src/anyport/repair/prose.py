@@ -19,6 +19,7 @@ _SENTENCE_END = re.compile(
 _ABBREVIATION = re.compile(r"(?<![^\s(])\w\. ?\w{1,2}\.$")  # e.g., z. B., p.ex.
 _WORD = re.compile(r"[^\W_\u3040-\u9fff]{3,}")
 _UNSPACED_PAIR = re.compile(r"(?=([\u3040-\u9fff]{2}))")
+_LEFT_OPEN = re.compile(r"""(?:[(\[{=\\「『]|(?<![^\s=(])(?:"{3}|'{3}))$""")  # code or a quotation
 _OPEN_ENDED = "\"'`“‘«„‚‹「『([{（=,，、>"
 
 
@@ -61,7 +62,7 @@ class Prose:
         said = self._last_words
         if not said:
             return "start"
-        if _DISPLAY_LINE.match(self._line_start) or is_question(said):
+        if _DISPLAY_LINE.match(self._line_start) or is_question(said) or _LEFT_OPEN.search(said):
             return "shown"
         if not self._line_has_text:
             return "introduced" if announces(said) else "after"
