@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 PY := $(BIN)/python
 
-.PHONY: run demo test lint test-e2e docs score fuzz bench stress
+.PHONY: run demo test lint test-e2e docs score fuzz bench stress check-install
 
 run: .venv/.run
 	@$(BIN)/anyport $(ARGS)
@@ -32,6 +32,15 @@ score: .venv/.dev
 
 fuzz: .venv/.dev
 	$(PY) tools/repair_fuzz.py
+
+bench: .venv/.dev
+	$(PY) -m tools.bench $(ARGS)
+
+stress: .venv/.dev
+	$(PY) -m tools.stress $(ARGS)
+
+check-install: .venv/.dev
+	$(PY) -m tools.check_install
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

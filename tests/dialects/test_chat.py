@@ -78,3 +78,13 @@ def test_the_first_generation_of_function_calling(proxy, backend):
     ]
     create(model="scripted", messages=history, functions=[WEATHER])
     assert (backend.last.calls, backend.last.results) == ([("get_weather", {"city": "A"})], ["ok"])
+
+
+def test_a_refusal_and_the_name_of_the_reasoning_field_survive(proxy, backend):
+    backend.respond = lambda _: Bytes(
+        [chunk({"reasoning": "Hm"}), chunk({"refusal": "No"}, "stop")]
+    )
+    message = proxy.post(PATH, HI).json()["choices"][0]["message"]
+    assert message == {"role": "assistant", "content": None, "refusal": "No", "reasoning": "Hm"}
+    deltas = [c["choices"][0]["delta"] for c in proxy.post(PATH, HI | {"stream": True}).events()]
+    assert deltas[:2] == [{"role": "assistant", "reasoning": "Hm"}, {"refusal": "No"}]

@@ -1,10 +1,12 @@
 """A refusal that fit can mend costs one retry, once."""
 
+import json
+
 import pytest
 
 from anyport.core.errors import Overflow
 from anyport.dialects.refusals import read_refusal
-from tests.support.script import PNG, WEATHER, Refused, Say
+from tests.support.script import PNG, WEATHER, Bytes, Refused, Say
 
 DIGITS = {"type": "object", "properties": {"city": {"type": "string", "pattern": "\\d+"}}}
 PICTURE = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PNG}"}}
@@ -121,3 +123,45 @@ def test_a_refusal_that_stays_reaches_the_client_and_teaches_nothing(
 def test_overflow_in_every_wording(message, tokens, window):
     error = read_refusal(b'{"error": "%b"}' % message.encode(), 400)
     assert (type(error), error.tokens, error.window) == (Overflow, tokens, window)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "This model's maximum context length is 4096 tokens. However, you requested 32010 tokens.",
+        "max_tokens exceeds the context window of 4096",
+        "`inputs` tokens + `max_new_tokens` must be <= 4096. Given: 10 `inputs` tokens",
+    ],
+)
+def test_an_output_limit_past_the_window_is_no_overflow(proxy, backend, message):
+    backend.respond = lambda seen: Refused(message) if seen.body["max_tokens"] > 4086 else Say("Ok")
+    assert proxy.conversation("messages", max_tokens=32000).ask("Hi").text == "Ok"
+    assert len(backend.seen) == 2
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"reasoning_effort": "none"}, "Unsupported value: 'reasoning_effort' cannot be 'none'"),
+        ({"temperature": 1, "top_p": 1}, "temperature and top_p cannot both be specified"),
+        ({"logprobs": True}, "logprobs is not supported with tools + stream"),
+        (
+            {"messages": [{"role": "user", "content": [PICTURE]}]},
+            "You uploaded an unsupported image. Use one of these formats: png",
+        ),
+        ({"tools": tools(parameters=DIGITS)}, "Invalid schema: always"),
+    ],
+)
+def test_a_refusal_of_one_request_changes_no_other(proxy, backend, fields, message):
+    body = {"model": "scripted", "messages": [USER]} | fields
+    backend.script(*[Refused(message)] * (2 if "always" in message else 1))
+    proxy.post("/v1/chat/completions", body)
+    proxy.post("/v1/chat/completions", body)
+    assert backend.last.body == body
+
+
+def test_a_field_that_a_fastapi_server_forbids(proxy, backend):
+    fault = {"loc": ["body", "stream_options"], "msg": "Extra inputs are not permitted"}
+    refusal = json.dumps({"detail": [fault | {"input": {"include_usage": True}}]}).encode()
+    backend.respond = lambda s: Bytes(refusal, 422) if "stream_options" in s.body else Say("Ok")
+    assert proxy.post("/v1/chat/completions", {"messages": [USER], "stream": True}).status == 200

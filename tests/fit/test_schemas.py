@@ -9,6 +9,7 @@ from anyport.fit.schemas import fit_schema
 
 PLAIN, COMPAT = Profile(), Profile(compat_schemas=True)
 STRING, NULL = {"type": "string"}, {"type": "null"}
+ANY = STRING | {"description": "(any JSON value)"}
 NULLABLE = STRING | {"description": "(null is accepted)"}
 
 
@@ -22,16 +23,18 @@ def fitted(member, profile=PLAIN, **root):
     ("given_form", "wanted"),
     [
         ({"type": "STRING"}, STRING),
-        (True, STRING),
+        (True, ANY),
         ({"enum": [1, 2]}, {"enum": [1, 2], "type": "integer"}),
-        ({"items": {}}, {"items": STRING, "type": "array"}),
+        ({"items": {}}, {"items": ANY, "type": "array"}),
         ({"anyOf": [STRING, NULL]}, NULLABLE),
         ({"type": ["string", "null"]}, NULLABLE),
+        ({"enum": [1, "a"]}, {"enum": [1, "a"], "type": ["integer", "string"]}),
+        ({"type": "array"}, {"type": "array", "items": {}}),
         ({"allOf": [STRING]}, STRING),
         ({"type": "string", "enum": []}, STRING),
         ({"$ref": "#/$defs/a~1b", "description": "Mine"}, STRING | {"description": "Mine"}),
-        ({"$ref": "#/missing"}, STRING),
-        ({"$ref": "http://127.0.0.1:1/schema"}, STRING),
+        ({"$ref": "#/missing"}, ANY),
+        ({"$ref": "http://127.0.0.1:1/schema"}, ANY),
     ],
 )
 def test_plain_forms(given_form, wanted):

@@ -244,3 +244,34 @@ def test_stop_sequences_hold_where_the_backends_protocol_has_none(proxy_for, scr
     backend.script(Say("One, EN two THE END three"), Say("Up to THE EN"))
     talk = proxy_for(backend).conversation("messages", stream=stream, stop=["THE END", "zzz"])
     assert [talk.ask("Hi").text, talk.ask("Hi").text] == ["One, EN two ", "Up to THE EN"]
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        [chunk({"content": "a😀"}, "stop", id=1, created="today", usage={"prompt_tokens": 3.0})],
+        [chunk(choices=[{"index": None, "delta": {"content": "a😀"}, "finish_reason": "STOP"}])],
+        [b"data: ping\n\n", chunk({"content": "a😀", "function_call": {}}), DONE],
+        [chunk({"content": "a"})[:-1], chunk({"content": "😀"})[:-1], DONE],
+        [chunk({"content": "a😀"}), chunk(choices=[{"message": {"content": "a😀"}}]), DONE],
+        [
+            chunk({"content": "a@"}).replace(b"@", rb"\ud83d"),
+            chunk({"content": "@"}).replace(b"@", rb"\ude00"),
+            DONE,
+        ],
+    ],
+    ids=["odd types", "no index", "noise", "no empty lines", "said twice", "halved emoji"],
+)
+def test_a_sloppy_but_clear_stream(proxy, backend, frames):
+    backend.script(Bytes(frames))
+    answer = proxy.conversation("messages", stream=True).ask("Hi")
+    assert (answer.text, answer.finish) == ("a😀", "stop")
+
+
+def test_a_stop_sequence_does_not_excuse_an_empty_stream(proxy_for, scripted):
+    backend = scripted(window=1000)
+    backend.script(Bytes(DONE), Bytes([chunk({}, "length"), DONE]))
+    proxy = proxy_for(backend)
+    for prompt, sentence in [("Hi", "no reply"), ("word " * 1500, "too long")]:
+        with pytest.raises(Failed, match=sentence):
+            proxy.conversation("messages", stream=True, stop=["X"]).ask(prompt)

@@ -6,6 +6,7 @@ from anyport.core.reply import fold
 from tests.support.http import free_port
 from tests.support.script import WEATHER, Bytes, Refused, Say
 from tests.support.sdks import DIALECTS, Failed
+from tests.support.server import ScriptedServer
 
 CALL = [("get_weather", {"city": "A"})]
 
@@ -134,3 +135,30 @@ def test_seals_go_back_only_to_their_issuer(two, scripted, client, spoken):
         assert any(value.encode() in target.last.raw for value in spellings) == is_issuer
         assert (target.last.calls, target.last.texts[-1]) == (CALL, ("assistant", "Checking."))
     assert first.refused == second.refused == []
+
+
+def test_a_name_is_not_looked_up_elsewhere_while_its_backend_is_down(two, scripted):
+    with ScriptedServer(models=["same"]) as first:
+        proxy, _, second = two(first=first, second=scripted(models=["same", "own"]))
+        assert ask(proxy, "same").status == 200
+    assert [ask(proxy, name).status for name in ("same", "same", "own")] == [502, 502, 200]
+    assert [seen.model for seen in second.seen] == ["own"]
+
+
+def test_a_vendor_that_a_route_names_gets_only_what_the_route_says(start_proxy, scripted):
+    local, vendor = scripted(), scripted("messages", models=["claude-x"])
+    config = f"""
+        backends.a.url = "{local.url}"
+        backends.v = {{ url = "{vendor.url}", vendor = "anthropic", api_key = "k" }}
+        routes = [{{ kind = "compaction", to = ["v/claude-x"] }}]
+    """
+    proxy = start_proxy(config=config)
+    assert [ask(proxy, name).json()["model"] for name in ("claude-x", "v/claude-x")] == [
+        "scripted",
+        "claude-x",
+    ]
+
+
+def test_a_catch_all_route_yields_to_a_prefix(two):
+    proxy, _, _ = two('{to = ["a"]}')
+    assert [ask(proxy, name).json()["model"] for name in ("huge", "b/huge")] == ["small", "huge"]

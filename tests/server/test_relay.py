@@ -59,3 +59,12 @@ def test_health(proxy, backend):
     assert report() == (503, False, "/health", 503)
     backend.pages |= {"/health": Bytes(b"", 404), "/": "Ollama is running"}
     assert report() == (200, True, "/", 404)
+
+
+def test_embeddings_never_come_from_the_chat_model_and_errors_hold_no_key(proxy_for, backend):
+    backend.pages["/v1/embeddings"] = Bytes(b'{"error":"Bad key sk-0123456789abcdef"}', 401)
+    proxy = proxy_for(backend, "--backend-api-key", "sk-0123456789abcdef")
+    for path in ("/v1/embeddings", "/api/embed"):
+        response = proxy.post(path, {"model": "text-embedding-3-small", "input": "Hi"})
+        assert (response.status, response.json()["error"]) == (401, "Bad key ***")
+        assert backend.others[-1][3]["model"] == "text-embedding-3-small"

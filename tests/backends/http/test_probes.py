@@ -4,7 +4,8 @@ import pytest
 
 from anyport.backends.http.address import Address
 from tests.support.http import free_port
-from tests.support.script import WEATHER, Refused
+from tests.support.script import WEATHER, Refused, Say
+from tests.support.sdks import Failed
 
 LLAMA = {
     "/v1/models": {"data": [{"id": "m", "owned_by": "llamacpp", "meta": {"n_ctx_train": 99999}}]},
@@ -60,7 +61,7 @@ def test_ollama_is_spoken_to_in_its_own_dialect_with_a_steady_window(start_proxy
 def test_vllm_gets_an_output_limit_that_fits(proxy, backend):
     backend.pages |= VLLM
     proxy.conversation("messages", max_tokens=32000).ask("word " * 800)
-    assert 2000 < backend.last.body["max_tokens"] < 4096 - 800
+    assert 2000 < backend.last.body["max_tokens"] <= 4096 - 1000
 
 
 def test_the_config_file_and_flags_override_the_probe(start_proxy, backend):
@@ -106,3 +107,10 @@ def test_a_rejected_key_is_not_repeated(proxy_for, backend):
 )
 def test_a_url_as_people_type_it(typed, api):
     assert Address.parse(typed).api("/v1") == api
+
+
+def test_a_call_that_ollama_hides_after_thinking_is_no_success(proxy_for, scripted):
+    backend = scripted("ollama")
+    backend.respond = lambda _: Say(reasoning="I will call it.", output_tokens=84)
+    with pytest.raises(Failed, match="empty"):
+        proxy_for(backend).conversation("messages", stream=True, tools=[WEATHER]).ask("Hi")

@@ -71,7 +71,7 @@ class Conversation(BaseConversation):
             raise Failed(str(error), getattr(error, "status_code", None)) from error
         choice, usage = completion.choices[0], completion.usage
         message, calls = choice.message, choice.message.tool_calls or []
-        reasoning = getattr(message, "reasoning_content", None) or ""
+        reasoning = getattr(message, "reasoning_content", None) or getattr(message, "reasoning", "")
         entry = {"role": "assistant", "content": message.content}
         if reasoning:
             entry["reasoning_content"] = reasoning
