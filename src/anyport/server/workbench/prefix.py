@@ -61,9 +61,13 @@ def _break(path: str, old: str | None, new: str | None) -> Break | None:
     if old == new:
         return None
     at = len(commonprefix([old or "", new or ""]))  # noqa: RUF071 (these are not paths)
-    shared = (old or "")[max(at - _CONTEXT_CHARS, 0) : at]
-    end = at + _EXCERPT_CHARS
-    return Break(path, shared, old and old[at:end], new and new[at:end])
+    start = max(at - _CONTEXT_CHARS, 0)
+    shared = ("…" if start else "") + (old or "")[start:at]
+    return Break(path, shared, old and _excerpt(old[at:]), new and _excerpt(new[at:]))
+
+
+def _excerpt(text: str) -> str:
+    return text if len(text) <= _EXCERPT_CHARS else text[:_EXCERPT_CHARS] + "…"
 
 
 def _as_list(value: Any) -> list[Any]:

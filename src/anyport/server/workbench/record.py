@@ -18,6 +18,7 @@ _MAX_NAME_CHARS = 200  # clients choose these names
 _MAX_MESSAGE_CHARS = 2000
 _CHUNK_OVERHEAD = 48  # of a bytes object in a list
 _LEAST_STREAM_SECS = 0.05
+_GLANCE = 24  # events at each end of a reply, which are enough to know it by
 
 
 class Failure(Struct, frozen=True):
@@ -59,6 +60,8 @@ class Row(Struct, frozen=True, kw_only=True):
     repair_reason: str
     agent_path: str
     notes: int
+    calls: list[str]
+    opening: str
 
 
 class Leg(Struct, frozen=True):
@@ -112,6 +115,8 @@ def row_of(turn: Turn) -> Row:
         repair_reason=turn.repair_reason,
         agent_path=turn.agent_path,
         notes=len(turn.notes),
+        calls=[e.call.name[:_MAX_NAME_CHARS] for e in turn.events[-_GLANCE:] if type(e) is Called],
+        opening=_opening(turn),
     )
 
 
@@ -126,6 +131,11 @@ def wire_of(turn: Turn) -> Wire:
 def session_of(turn: Turn) -> str:
     """A client may ask for a title before the conversation's first request."""
     return turn.session or (turn.conversation and session_id(turn.conversation))
+
+
+def _opening(turn: Turn) -> str:
+    texts = [event.text for event in turn.events[:_GLANCE] if type(event) is TextDelta]
+    return "".join(texts)[:_MAX_NAME_CHARS]
 
 
 def _writing_secs(turn: Turn) -> float | None:

@@ -34,8 +34,13 @@ export function compact(value) {
 export const estimate = (tokens) => `≈${compact(tokens)}`;
 
 /** @param {number} value */
-export const share = (value) =>
-  value > 0 && value < 0.005 ? "<1%" : `${Math.round(value * 100)}%`;
+export function share(value) {
+  if (value > 0 && value < 0.005) return "<1%";
+  return `${value < 1 ? Math.min(Math.round(value * 100), 99) : Math.round(value * 100)}%`;
+}
+
+/** @param {number} amount */
+export const bytes = (amount) => compact(amount).replace(/[kM]?$/, " $&B");
 
 /** @param {number | null} secs */
 export function duration(secs) {

@@ -97,7 +97,7 @@ document.body.append(
     h("h1", {}, h("img", { src: "icon.svg", alt: "" }), "anyport"),
     tabs,
     link,
-    iconButton("keys", "Keyboard shortcuts", showHelp),
+    iconButton("help", "Keyboard shortcuts", showHelp),
     iconButton("theme", "Light or dark", switchTheme),
   ),
   banner,

@@ -2,7 +2,8 @@
 
 /** @import { Link } from "./api.js" */
 /** @import { Part, ServerEvent, Summary, Turn } from "./types.js" */
-import { call, listen } from "./api.js";
+import { call, failedWith, listen } from "./api.js";
+import { toast } from "./widgets.js";
 
 /** @typedef {"link" | "route" | "sessions" | "session" | "turns" | "writing"} Topic */
 
@@ -73,7 +74,11 @@ async function apply(event) {
 async function readAll() {
   /** @type {[{sessions: Summary[]}, {turns: Turn[]}]} */
   const [{ sessions }, { turns }] = await Promise.all([
-    call("GET", "/sessions"),
+    call("GET", "/sessions").catch((error) => {
+      if (!failedWith(error, "storage")) throw error;
+      toast(error.message);
+      return { sessions: [] };
+    }),
     call("GET", "/turns"),
   ]);
   store.sessions = new Map(sessions.map((session) => [session.id, session]));

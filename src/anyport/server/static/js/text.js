@@ -2,7 +2,7 @@
 
 /** @import { Child, Media, Part } from "./types.js" */
 import { fill, h } from "./dom.js";
-import { compact, gist, isContainer, parsed, plural } from "./format.js";
+import { bytes, compact, gist, isContainer, parsed, plural } from "./format.js";
 import { button } from "./widgets.js";
 
 const FENCE = /^ {0,3}(`{3,}|~{3,})/;
@@ -93,7 +93,7 @@ export function media({ media_type, data, url, name }) {
     const src = `data:${media_type};base64,${data}`;
     return h("img", { class: "picture", src, alt: name || "An image in the conversation" });
   }
-  const size = `${compact(Math.round(data.length * 0.75))} bytes`;
+  const size = bytes(Math.round(data.length * 0.75));
   return h(
     "p",
     "file",

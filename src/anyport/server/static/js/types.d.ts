@@ -144,6 +144,8 @@ export interface Turn {
   repair_reason: string;
   agent_path: string;
   notes: number;
+  calls: string[];
+  opening: string;
 }
 
 export interface Side {

@@ -18,14 +18,19 @@ export function chart(replies) {
   const key = (kind, name) => h("li", kind, h("span", "swatch"), name);
   const isVague = replies.some((reply) => reply.cache_read == null);
   return [
-    h("p", "headline", h("span", "muted", "Tokens per turn"), last && h("span", {}, figure(last))),
+    h(
+      "p",
+      "headline",
+      h("span", "muted", "Tokens per turn"),
+      last && h("span", "latest", figure(last)),
+    ),
     h("div", { class: "columns", role: "img", "aria-label": label }, columns),
     h(
       "ul",
       "legend",
       key("cached", "Cached"),
       key("fresh", "Fresh"),
-      isVague && key("unknown", "Not reported"),
+      isVague && key("unknown", "Unknown"),
     ),
   ];
 }
@@ -38,8 +43,10 @@ function figure(reply) {
   if (reply.fresh == null) return "not reported";
   const input = inputOf(reply);
   const cached =
-    reply.cache_read != null && input ? ` · ${share(reply.cache_read / input)} cached` : "";
-  return compact(input) + cached;
+    reply.cache_read != null && input
+      ? h("span", {}, `${share(reply.cache_read / input)} cached`)
+      : "";
+  return [h("span", "amount", compact(input)), cached];
 }
 
 /** @param {Reply} reply */

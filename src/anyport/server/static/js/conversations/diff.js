@@ -21,7 +21,7 @@ export function price({ saved, reread, tokens_before, tokens_after }) {
       `≈${count(Math.abs(saved))} tokens`,
       saved > 0 ? "gain" : "",
     ),
-    figure("Cached, to read again", `≈${count(reread)} tokens`),
+    figure("Cached, read again", `≈${count(reread)} tokens`),
     figure("Context", `${estimate(tokens_before)} → ${estimate(tokens_after)}`),
   );
 }
@@ -40,7 +40,7 @@ export function diff(effect) {
 
 /** @param {Difference} difference */
 function change({ role, type, name, before, after, tokens_before, tokens_after }) {
-  const what = name ? `${name} ${type}` : `${role} ${type}`;
+  const what = `${name || (type === "result" ? "tool" : role)} ${type}`;
   const growth = tokens_after - tokens_before;
   const [removed, added] = changedLines(before, after);
   const size = h("span", "muted", `${estimate(Math.abs(growth))} ${growth > 0 ? "more" : "fewer"}`);

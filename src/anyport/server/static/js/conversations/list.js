@@ -40,7 +40,7 @@ function content(session) {
   const client = clientName(session) + (session.kind === "subagent" ? " subagent" : "");
   return [
     h("span", "name", titleOf(session)),
-    h("span", "muted", ago(session.updated)),
+    h("span", "age muted", ago(session.updated)),
     h("span", "about muted", `${client} · ${session.model}`),
     h("span", "state muted", h("span", `dot ${state}`), word, session.edited && " · edited"),
     fullness(session),

@@ -39,7 +39,7 @@ export function biggest({ transcript, tools, tokens }) {
     for (const item of node.items.filter((item) => item.tokens >= least)) {
       const call = item.type === "call" ? item : node.items.find(({ id }) => id === item.call);
       const category = categoryOf(node.role, item);
-      const words = category === "system" ? `${node.role} text` : gist(item.text) || item.type;
+      const words = gist(item.text.trimStart().split("\n", 1)[0]) || item.type;
       const label = call ? `${call.name} ${callGist(call)}` : words;
       pieces.push({ category, tokens: item.tokens, node: node.id, id: item.id, label });
     }

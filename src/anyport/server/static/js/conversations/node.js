@@ -14,7 +14,11 @@ import * as actions from "./actions.js";
  * @property {Set<string>} unfolded The ids of the items that are shown in full.
  */
 
+/** What a client adds to a message comes wrapped in a tag, such as <system-reminder>. */
+const WRAPPED = /^\s*<([\w -]{1,40})>[\s\S]*<\/\1>\s*$/;
+const SHORT_CHARS = 200;
 const LINES = { system: 3, user: 8, assistant: 14, tool_output: 4, tools: 0 };
+const OPENED_LINES = 40;
 const LARGE_TOKENS = 2000;
 
 /** @param {string} role @param {Part} [item] @returns {Category} */
@@ -30,7 +34,7 @@ export function nodeContent(node, look) {
     h(
       "div",
       { class: `item ${item.type}${item.is_error ? " failed" : ""}`, "data-item": item.id },
-      h("div", "content", itemContent(item, LINES[categoryOf(node.role, item)], look)),
+      h("div", "content", itemContent(item, node.role, look)),
       h("span", "size", node.items.length > 1 && size(item.tokens)),
       !node.locked && h("div", "actions", itemActions(item, node)),
     ),
@@ -46,7 +50,7 @@ export function nodeContent(node, look) {
       h("span", "size", size(node.tokens)),
       h("div", "actions", nodeActions(node)),
     ),
-    items,
+    h("div", {}, items),
   ];
 }
 
@@ -54,42 +58,60 @@ export function nodeContent(node, look) {
 export function roughHeight(node) {
   /** @param {Item} item */
   const lines = (item) =>
-    isLine(item) ? 1 : Math.min(1 + item.text.length / 90, LINES[categoryOf(node.role, item)] + 1);
-  return Math.round(node.items.reduce((sum, item) => sum + 6 + 19 * lines(item), 36));
+    headingOf(item, node.role)
+      ? 1
+      : Math.min(1 + item.text.length / 90, LINES[categoryOf(node.role, item)] + 1);
+  return Math.round(node.items.reduce((sum, item) => sum + 6 + 19 * lines(item), 20));
 }
 
-/** @param {Part} item @param {number} lines @param {Look} look @param {string} [id] @returns {Child} */
-export function partContent(item, lines, { pattern, unfolded }, id = "") {
+/** @param {Part & {id: string}} item @param {string} role @param {Look} look @returns {Child} */
+export function partContent(
+  item,
+  role,
+  { pattern, unfolded },
+  lines = LINES[categoryOf(role, item)],
+) {
+  const { id } = item;
+  const heading = headingOf(item, role);
   /** @param {boolean} open */
   const onToggle = (open) => void (open ? unfolded.add(id) : unfolded.delete(id));
-  if (!isLine(item)) {
+  if (!heading) {
     const draw = item.type === "result" ? verbatim : prose;
     return (
       item.text && folded(item.text, draw, { lines, pattern, open: unfolded.has(id), onToggle })
     );
   }
-  const isCall = item.type === "call";
-  const line = isCall ? callGist(item) : gist(item.text);
+  const [name, line] = heading;
   const summary = h(
     "summary",
     { "data-key": id },
-    h("b", {}, marked(item.name ?? "Reasoning", pattern)),
+    name && h("b", {}, marked(name, pattern)),
     h("span", "gist", marked(line, pattern)),
   );
   const details = h("details", {}, summary);
   const body = () =>
-    item.type === "reasoning" ? prose(item.text, pattern) : callArguments(item, pattern);
+    item.name
+      ? callArguments(item, pattern)
+      : folded(item.text, prose, { lines: OPENED_LINES, pattern });
   details.open = unfolded.has(id) || Boolean(pattern?.test(item.text) && !pattern.test(line));
-  if (details.open) details.append(body());
+  if (details.open) details.append(h("div", {}, body()));
   summary.addEventListener("click", () => {
     onToggle(!details.open);
-    if (details.children.length === 1) details.append(body());
+    if (details.children.length === 1) details.append(h("div", {}, body()));
   });
   return details;
 }
 
-/** @param {Part} item */
-const isLine = (item) => ["call", "reasoning", "opaque"].includes(item.type);
+/** The name and gist of an item that starts out as one line. @param {Part} item @param {string} role */
+function headingOf(item, role) {
+  const { type, text, name } = item;
+  if (type === "call" || type === "opaque") return [name ?? type, callGist(item)];
+  if (type === "reasoning") return ["Reasoning", gist(text)];
+  if (type !== "text" || role === "assistant" || text.length < SHORT_CHARS) return null;
+  const tag = WRAPPED.exec(text)?.[1];
+  if (tag) return [tag, gist(text.slice(text.indexOf(">") + 1))];
+  return categoryOf(role) === "system" ? ["", gist(text.trimStart().split("\n", 1)[0])] : null;
+}
 
 /** @param {TranscriptNode} node */
 const isInserted = (node) => Object.values(node.source_map).every((place) => place === null);
@@ -102,12 +124,12 @@ const size = (tokens) =>
     estimate(tokens),
   );
 
-/** @param {Item} item @param {number} lines @param {Look} look @returns {Child} */
-function itemContent(item, lines, look) {
+/** @param {Item} item @param {string} role @param {Look} look @returns {Child} */
+function itemContent(item, role, look) {
   const isBlank = item.type === "result" && !item.text && !item.media?.length;
   return [
     item.is_error && h("span", "tag bad", "error"),
-    isBlank ? h("pre", "muted", "(no output)") : partContent(item, lines, look, item.id),
+    isBlank ? h("pre", "muted", "(no output)") : partContent(item, role, look),
     item.media?.map(media),
   ];
 }

@@ -3,6 +3,7 @@
 /** @import { Child, Edit, Effect, Session } from "../types.js" */
 import { call, failedWith } from "../api.js";
 import { fill, h } from "../dom.js";
+import { count } from "../format.js";
 import { watch } from "../store.js";
 import { button, dialog, messageOf, toast } from "../widgets.js";
 import { current, pathOf, sync } from "./current.js";
@@ -15,7 +16,7 @@ import { diff, price } from "./diff.js";
  * @property {() => Edit[]} edits None while the fields ask for nothing.
  * @property {Child} [fields]
  * @property {(session: Session) => unknown} [basis] What must not change unnoticed meanwhile.
- * @property {() => void} [done]
+ * @property {() => void} [done] It was applied or cancelled; Escape only puts it aside.
  */
 
 const PREVIEW_DELAY_MS = 200;
@@ -35,7 +36,7 @@ export function review(proposal) {
 
 /** @param {string} what @param {Effect} effect */
 export function announce(what, { saved }) {
-  const tokens = `${saved > 0 ? "saves" : "adds"} ≈${Math.abs(saved).toLocaleString("en")} tokens`;
+  const tokens = `${saved > 0 ? "saves" : "adds"} ≈${count(Math.abs(saved))} tokens`;
   const { id } = current;
   const undo = button("Undo", () => id === current.id && step("undo"));
   toast(`${what}${saved ? `: ${tokens}` : ""} from the next request.`, undo);
@@ -82,7 +83,10 @@ class Review {
     this.#proposal = proposal;
     this.#version = session.transcript_version;
     this.#basis = JSON.stringify(proposal.basis?.(session));
-    const cancel = button("Cancel", () => this.#dialog.close());
+    const cancel = button("Cancel", () => {
+      proposal.done?.();
+      this.#dialog.close();
+    });
     const apply = button(proposal.verb, () => this.#apply(), {
       class: "primary",
       title: "Ctrl-Enter",

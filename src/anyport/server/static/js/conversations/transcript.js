@@ -71,7 +71,11 @@ export function drawTail() {
       h(
         "div",
         `item ${part.type}`,
-        h("div", "content", partContent(part, Infinity, look, `writing ${index}`)),
+        h(
+          "div",
+          "content",
+          partContent({ ...part, id: `writing ${index}` }, "assistant", look, Infinity),
+        ),
       ),
     );
     const doing =
@@ -87,7 +91,7 @@ export function drawTail() {
       "article",
       { class: "node assistant writing", "aria-label": "The reply being written" },
       head,
-      items,
+      h("div", {}, items),
     );
   });
 }

@@ -3,7 +3,7 @@
 /** @import { Child, Side, Turn, TurnDetail } from "../types.js" */
 import { call } from "../api.js";
 import { fill, h, redraw } from "../dom.js";
-import { clock, compact, parsed } from "../format.js";
+import { bytes, clock, parsed } from "../format.js";
 import { icon } from "../icons.js";
 import { href, show } from "../route.js";
 import { callArguments, folded, verbatim } from "../text.js";
@@ -105,9 +105,7 @@ function sides({ client, attempts, turn }) {
 /** @param {string} title @param {string | undefined} text @param {Child} content @param {Side} [side] */
 function pane(title, text, content, side) {
   const command = side?.curl;
-  const about = [text && `${compact(new Blob([text]).size)} bytes`, side?.url]
-    .filter(Boolean)
-    .join(" · ");
+  const about = [text && bytes(new Blob([text]).size), side?.url].filter(Boolean).join(" · ");
   const bar = h(
     "div",
     "pane-head",

@@ -1,6 +1,6 @@
 /** @import { Child, Turn } from "../types.js" */
 import { arrange, h, percent, redraw } from "../dom.js";
-import { clock, count, duration, NOT_REPORTED, plural } from "../format.js";
+import { clock, count, duration, NOT_REPORTED } from "../format.js";
 import { href, show } from "../route.js";
 import {
   cachedShare,
@@ -30,16 +30,17 @@ const COLUMNS = [
   ["Tok/s", "number", speed],
   ["Total", "number wide", (turn) => duration(elapsed(turn))],
   ["Timing", "timing wide", timing],
-  ["What happened", "happened", happened],
+  ["Notes", "number count wide muted", (turn) => turn.notes || ""],
+  ["Reply", "happened", happened],
 ];
 /** @type {Record<string, string>} */
 const HINTS = {
   First: "Time to the first token",
   "Tok/s": "Output tokens a second; ≥ where the reply came all at once",
   Cached: `The share of the input that the backend had cached; ${NOT_REPORTED} if it did not say`,
-  Timing: "Waiting, then writing, on a logarithmic scale",
+  Timing: "Waiting, then writing, against the slowest turn",
+  Notes: "How many things anyport changed",
 };
-const FULL_BAR_SECS = 120;
 
 const body = h("tbody");
 const headings = COLUMNS.map(([name, classes]) =>
@@ -72,6 +73,7 @@ export function drawTable(turns, selected) {
     );
     rows.set(turn.id, row);
   }
+  table.style.setProperty("--slowest", String(Math.max(...turns.map(elapsed), 1)));
   arrange(body, [...rows.values()]);
 }
 
@@ -88,9 +90,13 @@ const kindOf = ({ kind }) =>
 /** @param {Turn} turn */
 function timing(turn) {
   const secs = elapsed(turn);
-  const length = Math.log1p(secs) / Math.log1p(FULL_BAR_SECS);
+
   const waiting = h("span", { style: { width: percent((turn.first_token_secs ?? secs) / secs) } });
-  return h("div", { class: "span", style: { width: percent(length) } }, waiting);
+  return h(
+    "div",
+    { class: "span", style: { width: `calc(${secs.toFixed(3)} / var(--slowest) * 100%)` } },
+    waiting,
+  );
 }
 
 /** @param {Turn} turn */
@@ -106,6 +112,7 @@ function happened(turn) {
       ),
     turn.agent_path && h("span", "tag", turn.agent_path),
     turn.attempts > 1 && h("span", "tag warn", `${turn.attempts} attempts`),
-    turn.notes > 0 && h("span", "muted", plural(turn.notes, "note")),
+    turn.calls.length > 0 && h("code", {}, turn.calls.join(", ")),
+    h("span", "muted", turn.opening),
   ];
 }

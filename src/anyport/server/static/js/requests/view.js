@@ -72,7 +72,17 @@ function filterBy(choice) {
 function wordsOf(turn) {
   const { kind, path, asked_model, repair_reason, agent_path, error } = turn;
   const words = [senderOf(turn), routeOf(turn), statusOf(turn)[1], kind, path, asked_model];
-  return [...words, repair_reason, agent_path, error?.code, error?.message].join(" ").toLowerCase();
+  return [
+    ...words,
+    ...turn.calls,
+    turn.opening,
+    repair_reason,
+    agent_path,
+    error?.code,
+    error?.message,
+  ]
+    .join(" ")
+    .toLowerCase();
 }
 
 /** @param {number} offset */

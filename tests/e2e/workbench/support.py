@@ -1,0 +1,35 @@
+from playwright.sync_api import expect
+
+
+def node(page, text):
+    return page.locator(".node", has_text=text)
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def act(page, text, name):
+    """Press a button of the item that holds `text`, or else of its node."""
+    item = page.locator(".item", has_text=text)
+    item.hover()
+    own = button(item, name)
+    (own if own.count() else button(node(page, text), name)).click()
+
+
+def confirm(page, verb):
+    """The price is on show before the edit can be applied."""
+    dialog = page.get_by_role("dialog")
+    expect(dialog.locator(".price")).to_be_visible()
+    button(dialog, verb).click()
+    expect(dialog).to_have_count(0)
+
+
+def editor(page):
+    return page.get_by_role("dialog").get_by_label("Text", exact=True)
+
+
+def settled(page, count):
+    """Wait until the page has caught up with a reply."""
+    expect(page.locator(".node[data-node]")).to_have_count(count)
+    expect(page.locator(".session-head")).to_contain_text("Idle")

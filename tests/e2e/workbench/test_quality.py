@@ -1,0 +1,68 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.e2e.support.page_tools import AXE, npm
+from tests.e2e.workbench.support import act, button, confirm, editor
+from tests.support.script import Refused, Say
+from tests.support.sdks import Failed
+
+OVERFLOWING = """() => [...document.querySelectorAll("main, main > *, .toolbar, .session-head, .gauges,
+  .transcript, .turns, .top, dialog")].filter((box) => box.scrollWidth > box.clientWidth + 1)
+  .map((box) => box.className)""".replace("\n", "")
+
+
+def test_the_scripts_pass_the_linter_and_the_type_checker():
+    done = npm("run", "check", check=False, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 700)])
+def test_every_view_fits_and_has_no_serious_fault(opened, backend, chat, theme, width):
+    page, faults = opened, []
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(color_scheme=theme)
+    page.evaluate(AXE.read_text("utf-8"))
+
+    def check(view):
+        result = page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })")
+        for fault in result["violations"]:
+            if fault["impact"] in ("serious", "critical"):
+                faults.extend((view, fault["id"], node["html"]) for node in fault["nodes"])
+        faults.extend((view, "overflows", name) for name in page.evaluate(OVERFLOWING))
+
+    act(page, "It sleets.", "Edit text")
+    editor(page).fill("It pours.")
+    expect(page.locator("ins")).to_be_visible()
+    check("edit")
+    confirm(page, "Save")
+    page.keyboard.press("x")
+    button(page, "Clean up").click()
+    check("transcript")
+    page.keyboard.press("Escape")
+    page.get_by_role("button", name="Tools 2").click()
+    check("tools")
+    backend.script(Say(calls=[("delete", {"targets": ["3"]})]), Say("Done."), Refused("No."))
+    button(page, "Ask to tidy").click()
+    page.keyboard.type("Tidy up.\n")
+    expect(button(page, "Accept")).to_be_visible()
+    check("proposal")
+    with pytest.raises(Failed):
+        chat.ask("Well?")
+    page.get_by_role("link", name="Requests").click()
+    page.locator("tr.error").click()
+    for tab in ("Summary", "Request", "Reply"):
+        button(page, tab).click()
+        check(tab)
+    page.get_by_role("link", name="Connect").click()
+    expect(page.get_by_text("Ready")).to_be_visible()
+    check("connect")
+
+    assert faults == []
+
+
+def test_the_chosen_theme_is_remembered(opened):
+    opened.emulate_media(color_scheme="light")
+    button(opened, "Light or dark").click()
+    opened.reload()
+
+    expect(opened.locator("html")).to_have_css("background-color", "rgb(22, 24, 29)")
