@@ -14,10 +14,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from anyport.core.errors import SetupError
-from anyport.core.profile import DialectName, Profile
+from anyport.core.profile import DialectName, Profile, Tokens
 
 Port = Annotated[int, Meta(ge=0, le=65535)]
-Tokens = Annotated[int, Meta(gt=0)]
 
 
 def _doc(text: str, value: str = "", **limits: Any) -> Meta:
@@ -214,6 +213,13 @@ def _checked(values: Mapping[str, Any], label: str, spell: Any = str) -> dict[st
 
 def _listed(name: str, value: Any) -> Any:
     """One value, or several with commas between them, where a list is expected."""
+    if name == "routes" and isinstance(value, list):
+        return [
+            route | {"to": [route["to"]]}
+            if type(route) is dict and type(route.get("to")) is str
+            else route
+            for route in value
+        ]
     if name in TABLES or not isinstance(getattr(Settings(), name, None), list):
         return value
     members = value if isinstance(value, list) else [value]
@@ -240,7 +246,12 @@ def _check_backend(backend: BackendSettings, label: str) -> None:
         raise SetupError(f"{label} needs either `url` or `agent`.")
     for fields in (backend.profile, *backend.models.values()):
         try:
-            override(Profile(), fields)
+            profile = override(Profile(), fields)
         except msgspec.ValidationError as error:
             problem, key = _explain(error)
             raise SetupError(f"{label}, profile field `{key}`: {problem}.") from None
+        for key in ("name_pattern", "property_pattern", "id_pattern"):
+            try:
+                re.compile(getattr(profile, key))
+            except re.error as error:
+                raise SetupError(f"{label}, profile field `{key}`: {error}.") from None

@@ -109,7 +109,7 @@ async def _built_in(
     serving = serve_model(files, window=settings.context_window, options=config.options)
     server = await exits.enter_async_context(serving)
     backend = HttpBackend(name, BackendSettings(url=server.url, api_key=server.key), settings)
-    backend.label = "built-in llama.cpp"
+    backend.label = "llama.cpp, in a process of its own"
     # It is a part of us, so it must fetch no URL from a request either.
     facts = {"media_urls": False, "window": server.window}
     return backend, replace(config, profile=facts | config.profile)

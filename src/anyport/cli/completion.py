@@ -6,7 +6,8 @@ from anyport.cli import build_parser
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("shell", choices=("bash", "zsh", "tcsh"), help="The shell to write it for.")
+    shells = ("bash", "zsh", "fish", "powershell", "tcsh")
+    parser.add_argument("shell", choices=shells, help="The shell to write it for.")
 
 
 def main(args: argparse.Namespace) -> int:

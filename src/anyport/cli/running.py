@@ -19,6 +19,7 @@ from anyport.cli.presence import announced, find_running
 from anyport.core.errors import ProxyError, SetupError
 from anyport.pipeline import Pipeline
 from anyport.pipeline.routes import NoDefaultModel, Router
+from anyport.server import api
 from anyport.server.app import build_app
 from anyport.settings import Settings
 
@@ -63,6 +64,7 @@ async def running(settings: Settings, lasting: bool = True) -> AsyncIterator[Run
         for listener in sockets:
             await web.SockSite(runner, listener, backlog=1024).start()
         urls = [_url(listener) for listener in sockets]
+        api.listening_at(app, urls[0])
         exits.enter_context(announced(urls[0], lasting))
         yield Running(urls, pipeline, app)
 

@@ -58,7 +58,12 @@ async def _start_screen(proxy: Running) -> str:
     try:
         model = await router.find("")
         window = model.profile.window
-        rows.append(("Model", model.name or "the agent's default"))
+        backend = router.backends[model.backend]
+        listed = [] if backend.any_model else [each.name for each in await backend.models()]
+        doubt = (
+            f" (but {backend.name} does not list it)" if listed and model.name not in listed else ""
+        )
+        rows.append(("Model", (model.name or "the agent's default") + doubt))
         rows.append(("Window", f"{window:,} tokens" if window else "not known"))
     except ProxyError as error:
         if error.status < 500:

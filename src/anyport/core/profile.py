@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 DialectName = Literal["chat", "responses", "messages", "gemini", "ollama"]
+Tokens = Annotated[int, Meta(gt=0)]
 
 
 def _doc(text: str) -> Meta:
@@ -15,8 +16,8 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, cac
     """The defaults describe a strict Chat Completions server of which nothing is known."""
 
     dialect: Annotated[DialectName, _doc("The protocol that the backend is spoken to in.")] = "chat"
-    window: Annotated[int | None, _doc("Context window, in tokens.")] = None
-    max_output: Annotated[int | None, _doc("The largest output limit that it takes.")] = None
+    window: Annotated[Tokens | None, _doc("Context window, in tokens.")] = None
+    max_output: Annotated[Tokens | None, _doc("The largest output limit that it takes.")] = None
     tools: Annotated[bool, _doc("It takes tools. If not, they go into the system text.")] = True
     images: Annotated[bool, _doc("It takes images. If not, each becomes a placeholder.")] = True
     documents: Annotated[bool, _doc("It takes sound and documents such as PDF.")] = True
@@ -37,11 +38,12 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, cac
     tool_choices: Annotated[
         frozenset[Literal["none", "required", "named"]], _doc("The `tool_choice` modes it obeys.")
     ] = frozenset({"none", "required", "named"})
+    stops: Annotated[bool, _doc("It obeys stop sequences. If not, we cut the text.")] = True
     json_object: Annotated[bool, _doc("It gives JSON output without a schema.")] = True
     shared_window: Annotated[bool, _doc("Prompt plus output limit must fit the window.")] = False
     max_tokens_field: Annotated[str, _doc("The Chat field for the output limit.")] = "max_tokens"
     dropped_fields: Annotated[
-        frozenset[str], _doc("Request fields never to send; `a.b` names a nested one.")
+        frozenset[str], _doc("Request fields and headers never to send; `a.b` names a nested one.")
     ] = frozenset()
     plain_schemas: Annotated[
         bool, _doc("Inline references, add missing types and collapse simple unions.")
@@ -66,6 +68,10 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, cac
     swallows_calls: Annotated[bool, _doc("It hides calls that its parser cannot read.")] = False
     truncates: Annotated[bool, _doc("It cuts a long prompt without saying so.")] = False
     empty_replies: Annotated[bool, _doc("An empty reply from it is a real answer.")] = False
+    echoes_prefill: Annotated[bool, _doc("Its whole replies repeat a prefill.")] = False
+    verbose_stops: Annotated[
+        bool, _doc("Chat: asked to be `verbose`, it names the stop sequence that matched.")
+    ] = False
     stream_only: Annotated[bool, _doc("It answers only streaming requests.")] = False
     reuse_streams: Annotated[bool, _doc("A connection is still good after a stream.")] = True
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from anyport.core.errors import Overflow
 from anyport.core.items import Item
 from anyport.core.parts import Call, Media, Opaque, Part, Reasoning, Result, Text
 from anyport.core.request import Request, Tool
@@ -42,3 +43,13 @@ def tool_tokens(tool: Tool) -> int:
 def request_tokens(request: Request) -> int:
     system = sum(map(part_tokens, request.system))
     return system + item_tokens(request.items) + sum(map(tool_tokens, request.tools))
+
+
+def most_tokens(request: Request) -> int:
+    """A generous estimate: code takes more tokens than prose, and a template adds its own."""
+    return request_tokens(request) * 4 // 3 + 64
+
+
+def overflow_of(request: Request, window: int | None) -> Overflow | None:
+    tokens = request_tokens(request)
+    return Overflow(tokens, window) if window and tokens > window else None

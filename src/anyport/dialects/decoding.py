@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 MAX_TOOLS = 2048
 _ENTRY_OVERHEAD = 300
+_NULL = Raw(b"null")
 
 # An agent resends its whole history with every turn. Decoding each distinct message once makes
 # a turn cost what is new in it, and lets all later stages share one copy of each item.
@@ -26,7 +27,7 @@ def decode_once(decode: Callable[[bytes], T], raw: Raw | bytes) -> T:
     data = bytes(raw)  # a copy: a Raw would keep its whole request alive
     value: T | None = _decoded.get((decode, data))
     if value is None:
-        check_depth(data)
+        _check(data)
         value = decode(data)
         _decoded.put((decode, data), value, len(data) + _ENTRY_OVERHEAD)
     return value
@@ -42,7 +43,7 @@ def split_body(body: bytes, *large: str) -> tuple[dict[str, Raw], list[Raw | Non
     taken = [fields.pop(name, None) for name in large]
     for name, raw in fields.items():
         fields[name] = raw = raw.copy()  # noqa: PLW2901
-        check_depth(bytes(raw), name)
+        _check(bytes(raw), name)
     return fields, [None if raw is None or raw == _NULL else raw for raw in taken]
 
 
@@ -82,4 +83,10 @@ def schema_bytes(raw: Raw, at: str, default: bytes = b"") -> bytes:
     return data
 
 
-_NULL = Raw(b"null")
+def _check(data: bytes, at: str = "") -> None:
+    """Refuse what a Raw lets through, but later stages and backends could not read."""
+    try:
+        data.decode()
+    except UnicodeError:
+        raise BadField(at, "it is not valid UTF-8") from None
+    check_depth(data, at)

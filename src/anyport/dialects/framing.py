@@ -57,7 +57,11 @@ class ServerSentEvents(Lines):
         pending = self._data
         for line in self._lines(data):
             if line.startswith(b"data:"):
-                if pending:
+                if pending and pending[-1].endswith(b"}") and line[5:].lstrip()[:1] in b"{[":
+                    payloads.append(b"\n".join(pending))  # it left out the empty line
+                    pending.clear()
+                    self._size = 0
+                elif pending:
                     self._size += len(line)
                     _check_size(self._size)
                 pending.append(line[5:].strip())
@@ -68,6 +72,10 @@ class ServerSentEvents(Lines):
                 self._size = 0
             elif line.startswith(b"error:"):  # older llama.cpp builds report failures so
                 payloads.append(b'{"error":%b}' % line[6:].strip())
+            elif line.startswith(b"{") or (pending and line.startswith((b" ", b"}"))):
+                self._size += len(line)  # Google reports a failure as bare JSON, over several lines
+                _check_size(self._size)
+                pending.append(line)
         return payloads
 
 

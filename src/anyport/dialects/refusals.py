@@ -29,18 +29,19 @@ _OVERFLOW = re.compile(
     r"|tokens to keep from the initial prompt|longer than the (maximum model|model's context) len"
     r"|exceeds the maximum number of tokens|context length of only|maximum prompt length"
     r"|context length is only|reduce the length of the (messages|input)|exceeded model token limit"
-    r"|max_(new_)?tokens` must be <=|greater than the context length",
+    r"|max_(new_)?tokens` must be <=|greater than the context length"
+    r"|input length \(\d+\) exceeds|tokens\) is too long|must have less than \d+ tokens",
     re.IGNORECASE,
 )
 _PROMPT_TOKENS = re.compile(
-    r"(?:too long: |request \(|token count \(|has |resulted in |passed |contains (?:at least )?"
-    r"|prompt \((?:length )?|context limit: |keep the first |n_keep: )(\d+)|(\d+) in the messages"
+    r"(?:too long: |request \(|token count \(|has |resulted in |passed |contains "
+    r"|prompt \((?:length )?|nput length \(|context limit: |keep the first |n_keep: )(\d+)"
+    r"|(\d+) (?:in the messages|of text input|tokens from the input|`?inputs`? tokens)"
 )
 _WINDOW = re.compile(
     r"(?:(?:context|model|prompt) (?:length|size|window) (?:is |of |\()(?:only )?"
-    r"|allowed \(?|> |n_ctx: )(\d+)"
+    r"|allowed (?:length )?\(?|> |<= |limit of |less than |n_ctx: )(\d+)"
 )
-_OUTPUT_LIMIT = re.compile(r"max_(completion_|new_)?tokens|in the completion|output tokens")
 
 
 def read_refusal(body: bytes, status: int | None = None) -> ProxyError:
@@ -55,17 +56,20 @@ def read_refusal(body: bytes, status: int | None = None) -> ProxyError:
         page = " with a web page" if body.lstrip().startswith(b"<") else ""
         message = f"The backend answered HTTP {status}{page} and gave no reason."
     code = next((label for label in labels if re.fullmatch(r"[\w.-]{1,60}", label)), None)
-    return Refusal(status, code or "backend_error", message, body)
+    refusal = Refusal(status, code or "backend_error", message, body)
+    if wait := re.search(rb'"retryDelay": ?"(\d+)', body):  # Gemini's form of Retry-After
+        refusal.retry_after = wait[1].decode()
+    return refusal
 
 
 class OutputTooLarge(Overflow):
-    """The prompt would fit, but not together with the output limit that was asked for."""
+    """Nothing says that the prompt alone is too long: the output limit may be what is."""
 
 
 def _overflow(error: Json, message: str) -> Overflow:
     tokens = _figure(error.get("n_prompt_tokens"), _PROMPT_TOKENS, message)
     window = _figure(error.get("n_ctx"), _WINDOW, message)
-    if tokens and window and tokens < window and _OUTPUT_LIMIT.search(message):
+    if window and (tokens or 0) < window:
         return OutputTooLarge(tokens, window)
     return Overflow(tokens, window)
 
@@ -87,11 +91,14 @@ def _error_object(body: bytes) -> Json:
         value = value[0]
     if isinstance(value, dict):
         value = value.get("error") or value.get("detail") or value
+    if isinstance(value, list):  # a FastAPI server's validation errors, which also quote the input
+        faults = [fault for fault in value if isinstance(fault, dict)]
+        value = "; ".join(f"{fault.get('loc', '')}: {fault.get('msg', '')}" for fault in faults)
     return value if isinstance(value, dict) else {"message": value}
 
 
 def _status(error: Json, labels: list[str]) -> int:
     code = error.get("code")
-    if type(code) is int and 400 <= code < 600:
-        return code
+    if re.fullmatch(r"[45][0-9][0-9]", str(code)):
+        return int(str(code))
     return next((_STATUS_OF_TYPE[label] for label in labels if label in _STATUS_OF_TYPE), 502)

@@ -10,13 +10,16 @@ from anyport.core.json import Json, json_object
 from anyport.core.parts import Media, Reasoning
 from anyport.core.profile import Profile
 from anyport.core.request import Request
-from anyport.dialects.refusals import OutputTooLarge
 
-_MENDABLE_STATUSES = (400, 404, 422, 500, 501)  # llama-server answers some client faults with 500
+# llama-server answers some faults of the request with 500, but most 500s are passing failures.
+_FAULT_OF_REQUEST = re.compile(r"conversion|parse grammar|not support|unsupported|jinja|must ")
 _UNSUPPORTED = re.compile(
     r"unsupported|not supported|n[o']t support|unknown|unrecogni[sz]ed|unexpected|not permitted"
     r"|not allowed|extra[ _]|additional propert|not available|cannot find field|not implemented"
-    r"|deprecated|cannot both be"
+    r"|deprecated|cannot both be|invalid (parameter|argument|field)"
+)
+_CIRCUMSTANCE = re.compile(
+    r"\b(value|values|both|when|together|combination|conjunction|with (?!this model|the model))\b"
 )
 _ESSENTIAL = frozenset(
     {"model", "messages", "input", "contents", "system", "instructions", "systemInstruction"}
@@ -52,14 +55,23 @@ class Rejected(Struct, frozen=True):
 
 def mend(error: ProxyError, request: Request, profile: Profile, sent: bytes) -> Json:
     """The profile fields to change so that this request would pass; none if we cannot tell."""
-    if isinstance(error, OutputTooLarge):
-        changes: Json = {"shared_window": True, "window": error.window}
-        return _new(changes, profile)
-    if not isinstance(error, Refusal) or error.status not in _MENDABLE_STATUSES:
+    message = error.message.lower()
+    blames_request = error.status in (500, 501) and _FAULT_OF_REQUEST.search(message)
+    if not (isinstance(error, Refusal) and (error.status in (400, 404, 422) or blames_request)):
         return {}
     words = frozenset(re.findall(r"[\w$]+", error.message))
-    rejected = Rejected(error.message.lower(), words, request, profile, sent)
+    rejected = Rejected(message, words, request, profile, sent)
     return next(filter(None, (_new(rule(rejected), profile) for rule in _RULES)), {})
+
+
+def is_lasting(error: ProxyError, changes: Json) -> bool:
+    """A refusal of one value, or of two things together, says nothing about other requests."""
+    if limit := changes.get("max_output"):
+        return bool(limit % 1000 == 0 or limit % 512 == 0)  # else it is what this prompt left over
+    is_about_a_field = not changes.keys().isdisjoint(
+        {"dropped_fields", "tool_choices", "reasoning"}
+    )
+    return not (is_about_a_field and _CIRCUMSTANCE.search(error.message.lower()))
 
 
 def rejects_seals(error: ProxyError, request: Request) -> bool:
@@ -123,7 +135,7 @@ def _schemas(rejected: Rejected) -> Json:
 def _media(rejected: Rejected) -> Json:
     if not any(Media in item.kinds for item in rejected.request.items):
         return {}
-    if rejected.says(r"image (format|type|size|url)|invalid image|media_type|mime"):
+    if rejected.says(r"format|image (type|size|url)|(invalid|unsupported) image\b|media_type|mime"):
         return {}  # this picture is at fault, not the model
     if rejected.says("not (a )?multimodal|mmproj|only supported by|missing data required") or (
         rejected.unsupported and rejected.says("image|vision|multimodal")
@@ -177,6 +189,10 @@ def _optional_fields(rejected: Rejected) -> Json:
         inner = [f"{name}.{key}" for key in value] if isinstance(value, dict) else []
         paths = [path for path in inner if _is_named(path.partition(".")[2], rejected)]
         named += paths or ([name] if _is_named(name, rejected) else [])
+    if "cache_control" in rejected.words:  # it stands inside blocks, where the dialect removes it
+        named.append("cache_control")
+    if rejected.says("anthropic-beta"):
+        named.append("anthropic-beta")
     if rejected.says("cannot both be"):
         named = named[-1:]
     return {"dropped_fields": rejected.profile.dropped_fields | set(named)}

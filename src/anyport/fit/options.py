@@ -27,7 +27,7 @@ def fit_options(request: Request, toolset: Toolset, profile: Profile, notes: Not
     elif options.effort in _COMMON_EFFORTS and request.dialect != profile.dialect:
         notes.add("effort_mapped", "The reasoning effort became the nearest common one.")
         changes["effort"] = _COMMON_EFFORTS[options.effort]
-    if options.max_tokens and options.max_tokens > (limit := output_room(request, profile)) > 0:
+    if options.max_tokens and options.max_tokens > (limit := _output_room(request, profile)) > 0:
         notes.add("max_tokens_lowered", f"The backend has room for {limit} output tokens.")
         changes["max_tokens"] = limit
     if options.output and not options.output.schema and not profile.json_object:
@@ -38,12 +38,11 @@ def fit_options(request: Request, toolset: Toolset, profile: Profile, notes: Not
     return structs.replace(request, options=structs.replace(options, **changes))
 
 
-def output_room(request: Request, profile: Profile) -> int:
+def _output_room(request: Request, profile: Profile) -> int:
     """The largest output limit that the backend takes with this prompt; 0 if it takes any."""
     limits = [profile.max_output] if profile.max_output else []
     if profile.shared_window and profile.window:
-        prompt = request_tokens(request) * 4 // 3  # code takes more tokens than we estimate
-        limits.append(max(profile.window - prompt, profile.window // 16))
+        limits.append(max(profile.window - request_tokens(request), profile.window // 16))
     return min(limits, default=0)
 
 

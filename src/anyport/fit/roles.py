@@ -35,7 +35,12 @@ def fit_roles(
     if not positions:
         return system, items
     if same_dialect and profile.late_system:
-        return system, [item for item in items if item.parts or item.role not in _SYSTEM_ROLES]
+        # One that came without text may still change a setting, such as the effort.
+        return system, [
+            item
+            for item in items
+            if item.parts or item.role not in _SYSTEM_ROLES or item.as_sent(profile.dialect)
+        ]
 
     leading = sum(index == count for count, index in enumerate(positions))
     for index in positions[leading:]:

@@ -30,7 +30,7 @@ _TYPE_OF_KEYWORD = {
     **dict.fromkeys(("items", "prefixItems", "minItems", "maxItems"), "array"),
     **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), "number"),
 }
-_NUMBERS = {"integer", "number"}
+_STRING_KEYWORDS = frozenset({"pattern", "format", "minLength", "maxLength"})
 _MAX_INLINE_DEPTH = 20
 
 
@@ -58,7 +58,8 @@ class _Fitter:
             node, refs = self._flattened(node, refs, depth, remarks)
             _mend_common_slips(node)
             if typed:
-                _add_type(node)
+                _add_type(node, remarks)
+            self._collapse_types(node, remarks)
         if "const" in node and self._refuses("const") and not self._refuses("enum"):
             node["enum"] = [node.pop("const")]
         fitted: Json = {}
@@ -73,6 +74,8 @@ class _Fitter:
             fitted["required"] = [
                 n for n in fitted["required"] if isinstance(n, str) and n in named
             ]
+        if self._plain and fitted.get("type") == "array" and "prefixItems" not in fitted:
+            fitted.setdefault("items", {})
         if remarks:
             described = str(fitted.get("description") or "")
             fitted["description"] = f"{described} ({'; '.join(remarks)})".lstrip()
@@ -114,7 +117,8 @@ class _Fitter:
                 break
         for key in ("$ref", *_DEFINITIONS):
             node.pop(key, None)
-        self._collapse_types(node, remarks)
+        if not _type_name(node) and not isinstance(node.get("type"), list):
+            node.pop("type", None)
         return node, refs
 
     def _target(self, ref: str, refs: tuple[str, ...], depth: int, remarks: list[str]) -> Json:
@@ -236,14 +240,17 @@ def _mend_common_slips(node: Json) -> None:
         node.pop("properties", None)
 
 
-def _add_type(node: Json) -> None:
-    if "type" not in node and not any(key in node for key in (*_UNIONS, "allOf")):
-        enum = node.get("enum")
-        values = enum if isinstance(enum, list) else [node["const"]] if "const" in node else []
-        found = {_TYPE_OF_VALUE.get(type(value), "string") for value in values if value is not None}
-        found = found or {_TYPE_OF_KEYWORD[key] for key in node if key in _TYPE_OF_KEYWORD}
-        if not found and node.get("default") is not None:
-            found = {_TYPE_OF_VALUE.get(type(node["default"]), "string")}
-        node["type"] = (
-            min(found) if len(found) == 1 else "number" if found == _NUMBERS else "string"
-        )
+def _add_type(node: Json, remarks: list[str]) -> None:
+    if "type" in node or any(key in node for key in (*_UNIONS, "allOf")):
+        return
+    enum = node.get("enum")
+    values = enum if isinstance(enum, list) else [node["const"]] if "const" in node else []
+    found = {_TYPE_OF_VALUE.get(type(value), "string") for value in values if value is not None}
+    found = found or {_TYPE_OF_KEYWORD[key] for key in node if key in _TYPE_OF_KEYWORD}
+    if not found and node.get("default") is not None:
+        found = {_TYPE_OF_VALUE.get(type(node["default"]), "string")}
+    if "number" in found:
+        found.discard("integer")
+    if not found and _STRING_KEYWORDS.isdisjoint(node):
+        remarks.append("any JSON value")
+    node["type"] = sorted(found) if len(found) > 1 else min(found, default="string")

@@ -110,9 +110,12 @@ class Pipeline:
             if failures:
                 turn.notes.add("fallback", f"Tried {destination} after {failures[-1].code}.")
             try:
-                exchange = self._exchange(
-                    await self.router.routed(destination, request.model), turn
-                )
+                target = await self.router.routed(destination, request.model)
+            except ProxyError as error:
+                failures.append(error)  # it is down, or has no model for us
+                continue
+            try:
+                exchange = self._exchange(target, turn)
                 async with aclosing(exchange.run(request)) as batches:
                     async for events in batches:
                         yield events

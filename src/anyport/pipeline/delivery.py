@@ -12,10 +12,12 @@ from anyport.core.json import ANY, json_object
 from anyport.core.parts import Call
 from anyport.core.request import Request
 from anyport.core.source import revise
+from anyport.core.tokens import overflow_of
 from anyport.core.turn import Turn
 from anyport.dialects import dialect_named
 from anyport.fit import Toolset
 
+_NO_CONTENT = (Start, TextDelta, Passthrough, Usage, Finish)  # while the text is only white space
 _PORTABLE_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
 
@@ -30,9 +32,10 @@ class Delivery:
         self._used_ids: set[str] | None = None
         self._called: set[int] = set()
         self._cut: set[int] = set()
+        self._has_text = False
 
     def feed(self, events: list[Event]) -> list[Event]:
-        if self._held is None and len(events) == 1 and type(events[0]) is TextDelta:
+        if self._has_text and len(events) == 1 and type(events[0]) is TextDelta:
             return events
         out: list[Event] = []
         for event in events:
@@ -40,12 +43,15 @@ class Delivery:
                 if call := self._call(event):
                     out.append(Called(call, event.choice))
                     self._called.add(event.choice)
+            elif type(event) is TextDelta:
+                self._has_text = self._has_text or not event.text.isspace()
+                out.append(event)
             else:
                 out.append(self._finish(event) if type(event) is Finish else event)
         if self._held is None:
             return out
         self._held += out
-        if all(type(event) in (Start, Passthrough, Usage, Finish) for event in out):
+        if not self._has_text and all(type(event) in _NO_CONTENT for event in out):
             finishes = [event for event in out if type(event) is Finish]
             if not finishes:
                 return []
@@ -93,19 +99,26 @@ class Delivery:
         reason = "length" if finish.choice in self._cut else finish.reason
         if reason in ("stop", "tool_calls"):
             reason = "tool_calls" if finish.choice in self._called else "stop"
+        may_hide_call = self._toolset.profile.swallows_calls and self._request.tools
+        if reason == "stop" and may_hide_call and self._held is None and not self._has_text:
+            raise ProxyError(502, "empty_reply", "The model's reply was empty after its thinking.")
         is_own = self._request.dialect == self._toolset.profile.dialect
         label = finish.label if is_own and reason == finish.reason else ""
         return Finish(reason, finish.choice, finish.stop_sequence, label)
 
     def _check_empty(self, finishes: list[Finish]) -> None:
         request = self._request
+        written = max([event.output for event in self._held or () if type(event) is Usage] or [0])
+        if not (written or self._cut) and (
+            overflow := overflow_of(request, self._toolset.profile.window)
+        ):
+            raise overflow
         may_stop_at_once = request.options.stop and not request.tools
         is_prefilled = request.items and request.items[-1].role == "assistant"
         if self._toolset.profile.empty_replies or may_stop_at_once or is_prefilled:
             return
         if all(finish.reason == "stop" for finish in finishes):
-            spent = any(type(event) is Usage and event.output > 2 for event in self._held or ())
-            why = ": the backend hid what the model wrote" if spent else ""
+            why = ": the backend hid what the model wrote" if written > 2 else ""
             raise ProxyError(502, "empty_reply", f"The model's reply was empty{why}.")
 
 

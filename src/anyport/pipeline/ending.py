@@ -14,6 +14,7 @@ from anyport.core.json import json_object
 from anyport.core.notes import Notes
 from anyport.core.profile import Profile
 from anyport.core.request import Request
+from anyport.pipeline.stops import Stops
 
 
 class Ending:
@@ -23,6 +24,10 @@ class Ending:
         self._request = request
         self._profile = profile
         self._notes = notes
+        self._stops = None
+        if request.options.stop and not profile.stops:
+            notes.add("stops_applied", "The backend has no stop sequences, so we apply them.")
+            self._stops = Stops(request.options.stop)
         self._started = False
         self._has_content = False
         self._doubtful: list[Called] = []
@@ -30,11 +35,15 @@ class Ending:
         self._finishes: dict[int, Finish] = {}
 
     def feed(self, events: list[Event]) -> list[Event]:
+        if self._stops:
+            events = self._stops.feed(events)
         out: list[Event] = []
         if not self._started and events:
             self._started = True
             start = next((event for event in events if type(event) is Start), Start(""))
             out.append(Start(start.model or self._request.model, start.id, start.dialect))
+            if self._profile.echoes_prefill and not self._request.stream:
+                events = _without_prefill(events, self._request)
         for event in events:
             if type(event) is TextDelta:
                 self._has_content = True
@@ -72,6 +81,19 @@ class Ending:
                 self._finishes[choice] = Finish("length", choice)
         finishes = [self._finishes[choice] for choice in sorted(self._finishes)]
         return [*self._doubtful, *([usage] if usage else []), *finishes]
+
+
+def _without_prefill(events: list[Event], request: Request) -> list[Event]:
+    """A client appends the reply to its prefill, so it would hold that twice."""
+    if not request.items or request.items[-1].role != "assistant":
+        return events
+    prefill = request.items[-1].text
+    return [
+        TextDelta(event.text.removeprefix(prefill), event.choice, event.block)
+        if type(event) is TextDelta
+        else event
+        for event in events
+    ]
 
 
 def _is_broken(event: Called) -> bool:

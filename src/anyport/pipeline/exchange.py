@@ -9,11 +9,11 @@ from anyport.core.errors import Overflow, ProxyError, Refusal
 from anyport.core.json import Json
 from anyport.core.profile import Profile
 from anyport.core.request import Request
-from anyport.core.tokens import request_tokens
+from anyport.core.tokens import most_tokens, overflow_of
 from anyport.core.turn import Attempt, Turn
 from anyport.dialects.refusals import OutputTooLarge
 from anyport.fit import Toolset, fit
-from anyport.fit.mend import mend, rejects_seals
+from anyport.fit.mend import is_lasting, mend, rejects_seals
 from anyport.fit.recall import Recall
 from anyport.pipeline.delivery import Delivery
 from anyport.pipeline.ending import Ending
@@ -77,13 +77,13 @@ class Exchange:
             turn.attempts.append(Attempt(self._backend.name, self._model.name, profile.window))
             ending = Ending(sending, profile, turn.notes)
             try:
-                if profile.truncates and (overflow := _overflow(sending, profile)):
+                if profile.truncates and (overflow := overflow_of(sending, profile.window)):
                     raise overflow
                 async with aclosing(self._backend.stream(sending, profile, turn)) as batches:
                     async for events in batches:
                         ordered = ending.feed(events)
-                        yield repair.feed(ordered) if repair else ordered
-                yield repair.feed(ending.close()) if repair else ending.close()
+                        yield await repair.push(ordered) if repair else ordered
+                yield await repair.push(ending.close()) if repair else ending.close()
             except ProxyError as error:
                 if not (repair and is_retry):
                     raise
@@ -97,7 +97,7 @@ class Exchange:
 
     def _explained(self, error: ProxyError, fitted: Request) -> ProxyError:
         if error.code == "empty_reply":  # that is how some servers report an overflow
-            error = _overflow(fitted, self.profile) or error
+            error = overflow_of(fitted, self.profile.window) or error
         if isinstance(error, Overflow):
             known = type(error)(error.tokens, error.window or self.profile.window)
             known.origin = self._backend.name
@@ -107,34 +107,30 @@ class Exchange:
         return error
 
     def _mend(self, error: ProxyError, request: Request, fitted: Request) -> Request | None:
-        """The request to try again with, now that we know more. No refusal is mended twice."""
-        notes = self._turn.notes
-        if error.message in self._refusals:
-            return None
+        """The request to try again with, if there is reason to think that it will pass."""
+        is_new = error.message not in self._refusals
         self._refusals.add(error.message)
-        if error.code == "backend_hung_up":  # most often a kept connection that it had closed
-            notes.add("reconnected", "The backend closed the connection before it answered.")
+        if error.code == "backend_hung_up" and is_new:  # most often a kept connection gone stale
+            self._turn.notes.add("reconnected", "The backend hung up before it answered.")
             return request
         if rejects_seals(error, fitted):
             self._issuer = ""
             return request
-        changes = mend(error, fitted, self.profile, self._turn.attempt.sent)
-        limit = fitted.options.max_tokens
-        if isinstance(error, OutputTooLarge) and error.window and error.tokens and limit:
-            room = error.window - error.tokens
-            if limit <= room:
+        if isinstance(error, OutputTooLarge) and error.window:
+            room = error.window - (error.tokens or most_tokens(fitted))
+            if not (is_new and 0 < room < (fitted.options.max_tokens or 0)):
                 return None
-            request = replace(request, options=replace(request.options, max_tokens=room))
-        elif not changes:
+            self._change({"shared_window": True, "window": error.window}, lasting=True)
+            return replace(request, options=replace(request.options, max_tokens=room))
+        changes = mend(error, fitted, self.profile, self._turn.attempt.sent)
+        if not changes:
             return None
-        notes.add("mended", f"After a refusal we changed: {', '.join(changes) or 'max_tokens'}.")
+        self._change(changes, is_lasting(error, changes))
+        # A second go at the same refusal is worth it only with plainer schemas.
+        return request if is_new or self.fitted(request)[0].tools != fitted.tools else None
+
+    def _change(self, changes: Json, lasting: bool) -> None:
+        self._turn.notes.add("mended", f"After a refusal we changed: {', '.join(changes)}.")
         self.profile = replace(self.profile, **changes)
-        self._mended |= changes
-        if "refused_keywords" in changes:  # if that is not enough, the next turn goes further
-            self._profiles.learn(self._model, changes)
-        return request
-
-
-def _overflow(request: Request, profile: Profile) -> Overflow | None:
-    tokens = request_tokens(request)
-    return Overflow(tokens, profile.window) if profile.window and tokens > profile.window else None
+        if lasting:
+            self._mended |= changes

@@ -49,6 +49,8 @@ class Router:
         self._defaults = {name: config.model for name, config in configs.items() if config.model}
         # A loaded model stays the default after the server has unloaded it.
         self._chosen: dict[str, str] = {}
+        self._last_listed: dict[str, list[Model]] = {}
+        self._routed_to = {to.partition("/")[0] for route in self._routes for to in route.to}
         self.default_backend = backends[0]
         self._default_model = settings.model.strip()
 
@@ -58,6 +60,8 @@ class Router:
     def order(self, name: str, kind: str) -> Sequence[str]:
         """Where to try, in order: the first route that matches, else wherever the name leads."""
         for route in self._routes:
+            if route.model == "*" and not route.kind and "/" in name and self._split(name)[0]:
+                continue  # a catch-all yields to a client that picks its backend
             if route.kind in (None, kind) and fnmatchcase(name.lower(), route.model.lower()):
                 return route.to
         return ("",)
@@ -69,8 +73,13 @@ class Router:
             return await self.target(destination or name)
         if model:
             return await self._named(backend, model)
-        is_known = _vendor_of(name) == backend.vendor != "" or await self._listed_as(backend, name)
+        is_known = await self._owns(backend, name)
         return await (self._named(backend, name) if is_known else self._default_of(backend))
+
+    async def exact(self, name: str) -> Target:
+        """For embeddings and the like, where a chat model cannot stand in."""
+        found = await self._search(name, refresh=True)
+        return found or await self._named(self.default_backend, name)
 
     async def target(self, name: str) -> Target:
         """The model-name rule of docs/backends.md."""
@@ -86,9 +95,10 @@ class Router:
         if name == self._default_model or is_vendors:
             return await self._default(name)
         names = [] if backend.any_model else [m.name for m in await backend.models() if m.chat]
-        if not names:  # it does not say what it has, so it must judge the name itself
+        if not names and (backend.any_model or not self._default_model):
+            # It does not say what it has, so it must judge the name itself.
             return await self._named(backend, name)
-        if len(names) == 1 and len(self.backends) == 1:
+        if len(names) <= 1 and len(self.backends) == 1:
             return await self._default()
         names = [model.name for model in await self.models()]
         if len(names) == 1:
@@ -127,32 +137,43 @@ class Router:
     async def _search(self, name: str, refresh: bool) -> Target | None:
         prefixed, model = self._split(name)
         for backend in self.backends.values():
-            # A listed name beats a prefix: `openai/gpt-oss-20b` may be a local model.
-            if not backend.any_model and (listed := await self._listed_as(backend, name, refresh)):
-                return await self._named(backend, listed)
+            if backend.any_model:
+                continue
+            try:
+                # A listed name beats a prefix: `openai/gpt-oss-20b` may be a local model.
+                if listed := await self._listed_as(backend, name, refresh):
+                    return await self._named(backend, listed)
+            except ProxyError:
+                # Going on would send to another backend what may be meant for this one.
+                known = self._last_listed.get(backend.name)
+                is_default = backend is self.default_backend
+                if _among(known, name) if known is not None else is_default and not prefixed:
+                    raise
         if prefixed:
             return await (self._named(prefixed, model) if model else self._default_of(prefixed))
         for backend in self.backends.values():
-            is_its_own = backend.vendor and backend.vendor == _vendor_of(name)
-            if backend.any_model and (is_its_own or await self._listed_as(backend, name)):
+            if self._takes_own_names(backend) and await self._owns(backend, name):
                 return await self._named(backend, name)
         return None
 
+    def _takes_own_names(self, backend: Backend) -> bool:
+        """Clients send vendors' names unasked, so these must not undo the user's own choice."""
+        has_other_use = bool(self._default_model) or backend.name in self._routed_to
+        return backend.any_model and (backend is self.default_backend or not has_other_use)
+
+    async def _owns(self, backend: Backend, name: str) -> bool:
+        if backend.vendor and backend.vendor == _vendor_of(name):
+            return True
+        with suppress(ProxyError):
+            return bool(await self._listed_as(backend, name))
+        return False
+
     async def _listed_as(self, backend: Backend, name: str, refresh: bool = False) -> str:
-        try:
-            models = await backend.models()
-            if refresh and len(models) > 1:  # it may have been pulled a moment ago
-                models = await backend.models(refresh=True)
-        except ProxyError:
-            if (
-                backend is self.default_backend
-                and len(self.backends) == 1
-                and not backend.any_model
-            ):
-                raise
-            return ""
-        spellings = (name, f"{name}:latest", name.removesuffix(":latest"))
-        return next((model.name for model in models if model.name in spellings), "")
+        models = await backend.models()
+        if refresh and len(models) > 1:  # it may have been pulled a moment ago
+            models = await backend.models(refresh=True)
+        self._last_listed[backend.name] = models
+        return _among(models, name)
 
     def _split(self, name: str) -> tuple[Backend | None, str]:
         prefix, _, model = name.partition("/")
@@ -189,6 +210,11 @@ class Router:
         if not backend.any_model:
             name = await self._listed_as(backend, name) or name
         return Target(backend, self.profiles.applied(await backend.model(name)))
+
+
+def _among(models: Sequence[Model], name: str) -> str:
+    spellings = (name, f"{name}:latest", name.removesuffix(":latest"))
+    return next((model.name for model in models if model.name in spellings), "")
 
 
 def _vendor_of(name: str) -> str:

@@ -6,7 +6,7 @@ from aiohttp.http_exceptions import HttpProcessingError
 from anyport.core.errors import ProxyError
 from anyport.server.state import pipeline_of
 
-_ENCODINGS = ("identity", "gzip", "deflate", "zstd", "br")
+_ENCODINGS = ("identity", "gzip", "deflate", "zstd")
 
 
 async def read_body(http: web.Request) -> bytes:

@@ -18,6 +18,8 @@ def dialect_of(http: web.Request) -> str:
     path = http.path
     if path.startswith(("/v1beta", "/v1alpha", "/gemini")) or path.endswith(("Content", "Tokens")):
         return "gemini"
+    if path.startswith("/v1/models") and "x-goog-api-key" in http.headers:
+        return "gemini"
     if path.startswith("/api/"):
         return "ollama"
     if "/messages" in path or "anthropic-version" in http.headers:

@@ -54,12 +54,7 @@ class Guard:
 
     def preflight(self, http: web.Request) -> web.Response:
         """It passes for every origin, so that a page can read why its request is refused."""
-        headers = {
-            "Access-Control-Allow-Methods": "GET, POST, DELETE, OPTIONS",
-            "Access-Control-Allow-Headers": http.headers.get("access-control-request-headers")
-            or _USUAL_HEADERS,
-            "Access-Control-Max-Age": "600",
-        }
+        headers = {"Access-Control-Max-Age": "600"}
         if self._key or self._allows(http.headers.get("origin", "")):
             headers["Access-Control-Allow-Private-Network"] = "true"
         return web.Response(status=204, headers=headers)
@@ -80,6 +75,11 @@ def let_origin_read(http: web.Request, response: web.StreamResponse) -> None:
     origin = http.headers.get("origin")
     if origin and origin.isascii():
         response.headers["Access-Control-Allow-Origin"] = origin
+        response.headers["Access-Control-Allow-Methods"] = "GET, POST, DELETE, OPTIONS"
+        asked = http.headers.get("access-control-request-headers", "")
+        response.headers["Access-Control-Allow-Headers"] = (
+            asked if asked and asked.isascii() else _USUAL_HEADERS
+        )
         response.headers["Access-Control-Expose-Headers"] = (
             "retry-after, x-anyport-reason, x-anyport-path"
         )

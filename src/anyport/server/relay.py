@@ -35,7 +35,9 @@ async def pass_through(http: web.Request, body: bytes) -> web.StreamResponse:
             for name in ("content-type", "content-encoding", "content-disposition"):
                 if name in reply.headers:
                     response.headers[name] = reply.headers[name]
+            refusal = await read_whole(reply) if reply.status >= 400 else b""
             await response.prepare(http)
+            await response.write(_http(backend).access.redacted(refusal))
             while data := await reply.content.readany():
                 await response.write(data)
     except ProxyError:
@@ -48,10 +50,11 @@ async def pass_through(http: web.Request, body: bytes) -> web.StreamResponse:
 
 async def call_backend(http: web.Request, model_name: str, path: str, body: Json) -> Json:
     """POST to an OpenAI-style path of the backend that has this model."""
-    backend, model = await pipeline_of(http).router.target(model_name)
+    backend, model = await pipeline_of(http).router.exact(model_name)
     data = dumps(body | {"model": model.name})
     async with _http(backend).relay("POST", path, "", {}, data) as reply:
         content = await read_whole(reply)
+        content = _http(backend).access.redacted(content) if reply.status >= 400 else content
     if reply.status >= 300:
         raise read_refusal(content, reply.status if reply.status >= 400 else 502)
     if (answer := json_object(content)) is None:
@@ -65,8 +68,9 @@ async def _routed(http: web.Request, body: bytes) -> tuple[Backend, bytes]:
     with suppress(BadField):
         fields: Json = parse(body, FIELDS)
         name = parse(fields["model"], ANY) if "model" in fields else None
-        backend, model = await router.target(name) if isinstance(name, str) else (None, None)
-        if backend and model:
+        if isinstance(name, str):
+            resolve = router.target if http.path == "/v1/completions" else router.exact
+            backend, model = await resolve(name)
             sent = without_fields(dict(fields), model.profile.dropped_fields, Notes())
             if model.profile.max_tokens_field == "max_tokens" and "max_completion_tokens" in sent:
                 sent.setdefault("max_tokens", sent.pop("max_completion_tokens"))

@@ -1,6 +1,7 @@
 """Carries one turn's reply to its client, whole or as a stream."""
 
 import asyncio
+import itertools
 import time
 from collections.abc import Callable, Mapping
 from contextlib import aclosing, suppress
@@ -9,7 +10,7 @@ from aiohttp import web
 
 from anyport.clients import client_named, identify
 from anyport.core.errors import ProxyError
-from anyport.core.events import Event
+from anyport.core.events import Event, Finish
 from anyport.core.request import Request
 from anyport.core.turn import Turn
 from anyport.dialects import dialect_named
@@ -18,6 +19,7 @@ from anyport.server.errors import error_response, unexpected
 from anyport.server.state import pipeline_of
 
 OnReply = Callable[[list[Event]], None]
+_PLAIN_SIGNS = 8
 
 
 async def serve_turn(
@@ -66,12 +68,15 @@ class _Stream:
     async def serve(self, on_reply: OnReply | None) -> web.StreamResponse:
         turn, write = self._turn, self._writer.write
         keep_alive = asyncio.create_task(self._keep_alive())
+        last = b""
         try:
             async with aclosing(pipeline_of(self._http).run(turn)) as batches:
                 async for events in batches:
-                    if data := write(events):
+                    if type(events[-1]) is Finish:
+                        last = write(events)  # it shares a write with the end of the stream
+                    elif data := write(events):
                         await self._send(data)
-            last = self._writer.end()
+            last += self._writer.end()
             if on_reply:
                 on_reply(turn.events)
         except ConnectionError:
@@ -103,13 +108,13 @@ class _Stream:
 
     async def _keep_alive(self) -> None:
         interval = pipeline_of(self._http).settings.keep_alive_secs
-        as_content = client_named(self._turn.client).content_keep_alive
+        needs_content = client_named(self._turn.client).content_keep_alive
         with suppress(ConnectionError):
-            while True:
-                if (wait := self._last_write + interval - time.monotonic()) > 0.001:
+            for number in itertools.count(1):
+                while (wait := self._last_write + interval - time.monotonic()) > 0.001:  # noqa: ASYNC110
                     await asyncio.sleep(wait)
-                else:
-                    await self._send(self._writer.keep_alive(as_content))
+                # An empty delta leaves an empty block in the reply, so lesser signs come first.
+                await self._send(self._writer.keep_alive(needs_content and number > _PLAIN_SIGNS))
 
 
 def _new_turn(http: web.Request, request: Request, body: bytes) -> Turn:

@@ -58,7 +58,12 @@ class HttpBackend(Backend):
 
     @property
     def description(self) -> str:  # type: ignore[override]
-        return self.label or f"{self.server or self.vendor or 'server'} at {self.address.base}"
+        found = self._catalog.survey
+        advice = (
+            ", which wants another key (--backend-api-key)" if found and found.is_locked else ""
+        )
+        kind = self.server or self.vendor or "server"
+        return self.label or f"{kind} at {self.address.base}{advice}"
 
     async def models(self, refresh: bool = False) -> list[Model]:
         return await self._catalog.models(refresh)
@@ -77,6 +82,8 @@ class HttpBackend(Backend):
         headers = self._headers(
             grant, turn.headers, request.dialect == profile.dialect, outgoing.headers
         )
+        for name in headers.keys() & profile.dropped_fields:
+            del headers[name]
         if request.stream and not profile.reuse_streams:
             headers["connection"] = "close"
         response = None
@@ -186,16 +193,14 @@ def without_fields(body: Json, paths: frozenset[str], notes: Notes) -> Json:
             if not (isinstance(value, dict) and inner in value):
                 continue
             body[name] = {key: member for key, member in value.items() if key != inner}
-        else:
+        if not (inner and body[name]):
             del body[name]
         notes.add("field_dropped", f"The backend does not take {path}.")
     return body
 
 
 def _hide_secrets(refusal: Refusal, grant: Grant, received: list[bytes]) -> None:
-    """Some servers quote the key that they reject."""
-    for secret in grant.secrets():
-        refusal.message = refusal.message.replace(secret, "***")
-        refusal.body = refusal.body.replace(secret.encode(), b"***")
-        received[:] = [data.replace(secret.encode(), b"***") for data in received]
+    refusal.message = grant.redacted(refusal.message.encode()).decode()
     refusal.args = (refusal.message,)
+    refusal.body = grant.redacted(refusal.body)
+    received[:] = [grant.redacted(b"".join(received))]

@@ -22,9 +22,12 @@ class Grant:
     headers: dict[str, str]
     is_relayed: bool = False  # the credentials are the client's own
 
-    def secrets(self) -> list[str]:
-        words = [value.split()[-1] for value in self.headers.values() if value.strip()]
-        return [word for word in words if len(word) >= 12]
+    def redacted(self, data: bytes) -> bytes:
+        """Some servers quote the key that they reject."""
+        for value in self.headers.values():
+            if len(secret := value.rpartition(" ")[2].encode()) >= 12:
+                data = data.replace(secret, b"***")
+        return data
 
 
 class Access:
@@ -60,6 +63,9 @@ class Access:
                 headers[name] = f"Bearer {self._key}" if name == "authorization" else self._key
             self._own[dialect] = Grant(self._address.api(spoken.root), headers | self._extra)
         return self._own[dialect]
+
+    def redacted(self, data: bytes) -> bytes:
+        return self.own("chat").redacted(data)
 
     def grant(self, dialect: str, client_dialect: str, client_headers: Mapping[str, str]) -> Grant:
         own, vendor = self.own(dialect), self._vendor

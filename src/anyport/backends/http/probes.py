@@ -43,6 +43,7 @@ class Survey:
     dialect: str
     entries: list[Entry]
     is_complete: bool = True  # if not, it is worth asking again soon
+    is_locked: bool = False  # it refused our key
 
 
 async def survey(ask: Ask, address: Address, dialect: str | None, is_vendor: bool) -> Survey:
@@ -56,6 +57,7 @@ async def survey(ask: Ask, address: Address, dialect: str | None, is_vendor: boo
         raise still_loading()
     entries = [_entry(row) for row in _rows(listing, "data") or _rows(listing, "models")]
     found = Survey("", dialect or "chat", [entry for entry in entries if entry.name], status < 500)
+    found.is_locked = status in (401, 403)
     owners = {str(entry.listed.get("owned_by")) for entry in entries}
     if is_vendor or dialect == "gemini" or any("anyport" in entry.listed for entry in entries):
         return found
@@ -70,13 +72,16 @@ async def survey(ask: Ask, address: Address, dialect: str | None, is_vendor: boo
             return None
         return content if status == 200 else None
 
-    props, studio, greeting = await asyncio.gather(*map(page, ("/props", "/api/v1/models", "/")))
+    paths = ("/props", "/api/v1/models", "/api/version", "/api/tags")
+    props, studio, version, tags = await asyncio.gather(*map(page, paths))
     if "llamacpp" in owners or _at(props, "default_generation_settings") is not None:
         _add_llama_facts(found, props)
     elif any("key" in row for row in _rows(studio, "models")):
         found.server, found.entries = "LM Studio", list(map(_studio_entry, _rows(studio, "models")))
-    elif dialect == "ollama" or "Ollama is running" in str(greeting):
-        tags, running = await asyncio.gather(page("/api/tags"), page("/api/ps"))
+    elif dialect == "ollama" or (
+        _at(version, "version") and isinstance(tags, dict) and "models" in tags
+    ):
+        running = await page("/api/ps")
         found.server, found.dialect = "Ollama", dialect or "ollama"
         found.entries = [
             _ollama_entry(row, running) for row in _rows(tags, "models")
@@ -89,7 +94,9 @@ async def survey(ask: Ask, address: Address, dialect: str | None, is_vendor: boo
 
 async def ollama_facts(ask: Ask, address: Address, entry: Entry, dialect: str) -> Entry:
     """Ollama tells a model's abilities and length only when asked about that model."""
-    _, shown = await ask(f"{address.server}/api/show", {"model": entry.name})
+    status, shown = await ask(f"{address.server}/api/show", {"model": entry.name})
+    if status >= 500:
+        raise ProxyError(502, "backend_error", f"Ollama cannot describe {entry.name} just now.")
     info = _at(shown, "model_info")
     lengths = (
         [v for k, v in info.items() if k.endswith(".context_length")] if type(info) is dict else []
@@ -124,7 +131,8 @@ def _entry(row: Json) -> Entry:
     name = str(row.get("id") or row.get("slug") or row.get("name") or "")
     windows = [_at(row, "meta", "n_ctx"), *map(row.get, _WINDOW_FIELDS)]
     outputs = [row.get("max_tokens"), row.get("outputTokenLimit"), row.get("max_completion_tokens")]
-    facts = {
+    facts: Json = {
+        "reasoning": _flag(row.get("thinking")),
         "window": next(filter(None, map(_count, windows)), None),
         "max_output": next(filter(None, map(_count, outputs)), None),
     }
@@ -162,7 +170,8 @@ def _studio_entry(row: Json) -> Entry:
         "tools": _flag(_at(row, "capabilities", "trained_for_tool_use")),
     }
     chat = not str(row.get("type")).startswith("embedding")
-    return Entry(str(row.get("key")), facts, chat, bool(instances), listed=row)
+    name = (instances[0].get("id") if instances else None) or row.get("key")
+    return Entry(str(name), facts, chat, bool(instances), listed=row)
 
 
 def _ollama_entry(row: Json, running: Any) -> Entry:

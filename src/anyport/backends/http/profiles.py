@@ -12,7 +12,7 @@ _RICH = Profile(special_tools=True, plain_schemas=False, result_media=True)
 
 OF_DIALECT = {
     "chat": _CHAT,
-    "responses": replace(_RICH, dialect="responses", late_system=True),
+    "responses": replace(_RICH, dialect="responses", late_system=True, stops=False),
     "messages": replace(
         _RICH,
         dialect="messages",
@@ -55,6 +55,8 @@ OF_SERVER: dict[str, Json] = {
         "tool_choices": frozenset({"required"}),
         "json_object": False,
         "reuse_streams": False,
+        "echoes_prefill": True,
+        "verbose_stops": True,
     },
     "Ollama": _LOCAL
     | {

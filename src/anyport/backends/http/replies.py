@@ -43,13 +43,13 @@ async def read_events(response: ClientResponse, dialect: Dialect, attempt: Attem
     is_sse = opening.startswith(_STREAM_OPENINGS)
     events: list[Event] = []
     try:
-        if not (is_sse or (dialect.framing == "ndjson" and opening.startswith(b"{"))):
+        if not (is_sse or (dialect.framing == "ndjson" and opening.startswith(b'{"'))):
             body = opening + await read_whole(response)
             attempt.received.append(body)
+            if not body:
+                return
             if not body.startswith((b"{", b"[")):
-                what = (
-                    "a web page" if body.startswith(b"<") else "plain text" if body else "nothing"
-                )
+                what = "a web page" if body.startswith(b"<") else "plain text"
                 raise _unreadable(f"answered with {what} instead of a model's reply")
             reader.whole(body, events)
             yield events

@@ -46,7 +46,7 @@ VENDORS = {
 
 # What people type where a client insists on a key.
 _DUMMY = re.compile(
-    r".{0,7}|(sk-)?(ant-)?(x+|0+|1+|1234\d*|(dummy|placeholder|anyport|fake|unused|ignored)([-_]\w+)*"
+    r".{0,7}|.*(dummy|placeholder).*|(sk-)?(ant-)?(x+|0+|1+|1234\d*|(anyport|fake|unused|ignored)([-_]\w+)*"
     r"|(not?|none)[-_ ]?(key|needed|required|used)([-_ ]\w+)*|lm-?studio|change-?me|anything"
     r"|whatever|(llamacpp-)?local([-_]\w+)?|(your|my|test)[-_](api[-_])?key([-_]here)?|api[-_]?key)",
     re.IGNORECASE,

@@ -1,5 +1,7 @@
 """A backend's Chat Completions reply, as events."""
 
+import re
+
 import msgspec
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
@@ -24,7 +26,7 @@ from anyport.dialects.chat import wire
 from anyport.dialects.chat.wire import NAME
 from anyport.dialects.refusals import read_refusal
 
-_COMPLETION = Decoder(wire.Completion)
+_COMPLETION = Decoder(wire.Completion, strict=False)
 _PLAIN = Decoder(wire.PlainCompletion)
 _REASONS: dict[str, FinishReason] = {
     "length": "length",
@@ -33,6 +35,10 @@ _REASONS: dict[str, FinishReason] = {
     "content_filter": "content_filter",
 }
 _FAILURES = frozenset({"error", "abort", "insufficient_system_resource"})
+_NO_DATA = re.compile(rb"\[DONE]|[\w -]{1,20}")  # such as `ping`
+_HIGH_HALF = re.compile(rb'(?<!\\)\\u[dD][89abAB][0-9a-fA-F]{2}(?=")')
+_LOW_HALF = re.compile(rb'"(?=\\u[dD][c-fC-F])')
+_NOTHING: Json = {}
 
 
 class _OpenCall(Struct):
@@ -59,28 +65,34 @@ class Reader(ReplyReader):
         self._started = False
         self._calls: list[_OpenCall] = []
         self._finishes: dict[int, Finish | None] = {}
+        self._has_streamed = False
+        self._spelt: set[str] = set()
+        self._half_character = b""
 
     def whole(self, body: bytes, events: list[Event]) -> None:
         self.frame(body, events)
         if not self._finishes:
             raise BadField("choices", "there are none")
+        self._finishes = {i: finish or Finish("stop", i) for i, finish in self._finishes.items()}
         self._done(events)
 
     def frame(self, payload: bytes, events: list[Event]) -> None:
-        if payload == b"[DONE]":
-            self._done(events)
-            return
-        fields: Json | None = None
+        fields: Json | None = None  # all of them, where some may be unknown
         completion: wire.Completion
         try:
             completion = _PLAIN.decode(payload)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
+            if payload == b"[DONE]":
+                self._done(events)
+            if _NO_DATA.fullmatch(payload):
+                return
+            payload = self._rejoined(payload)
             completion, fields = parse(payload, _COMPLETION), parse(payload, ANY)
         if completion.error or completion.object == "error":
             raise read_refusal(payload)
         if not self._started and (completion.choices or completion.id):
             self._started = True
-            events.append(Start(completion.model or "", completion.id or "", NAME))
+            events.append(Start(completion.model or "", str(completion.id or ""), NAME))
             if fields is None and getattr(completion, "system_fingerprint", None):
                 fields = parse(payload, ANY)
         if completion.usage:
@@ -89,27 +101,56 @@ class Reader(ReplyReader):
         if fields and self._started:
             events.extend(_extras(completion, fields))
         for position, choice in enumerate(completion.choices or ()):
-            if delta := choice.delta or choice.message:
-                _content(delta, choice.index, events)
-                if delta.tool_calls or delta.function_call:
-                    self._add_calls(choice, delta, fields["choices"][position] if fields else {})
-            if choice.finish_reason:
-                self._finishes[choice.index] = _finish(choice, fields, position)
-            elif choice.index not in self._finishes:
-                self._finishes[choice.index] = None
+            self._choice(choice, fields["choices"][position] if fields else _NOTHING, events)
+        if fields and (word := _stopping_word(fields)) and (finish := self._finishes.get(0)):
+            self._finishes[0] = msgspec.structs.replace(finish, stop_sequence=word)
 
     def close(self, events: list[Event]) -> None:
-        if self._finishes and all(self._finishes.values()):
+        if all(self._finishes.values()):
             self._done(events)
+
+    def _choice(self, choice: wire.Choice, fields: Json, events: list[Event]) -> None:
+        index = choice.index or 0
+        # Some servers end a stream with the whole message once more.
+        if delta := choice.delta or (None if self._has_streamed else choice.message):
+            self._has_streamed = self._has_streamed or delta is choice.delta
+            if delta.reasoning and not delta.reasoning_content:
+                self._spell("reasoning_content", "reasoning", events)
+            if delta.refusal and not delta.content:
+                self._spell("content", "refusal", events)
+            _content(delta, index, events)
+            if delta.tool_calls or delta.function_call:
+                self._add_calls(choice, delta, fields)
+        if choice.finish_reason:
+            self._finishes[index] = _finish(choice.finish_reason.lower(), index, fields)
+        elif index not in self._finishes:
+            self._finishes[index] = None
+
+    def _spell(self, usual: str, own: str, events: list[Event]) -> None:
+        if usual not in self._spelt:
+            self._spelt.add(usual)
+            events.append(Passthrough(NAME, wire.Extras(spellings={usual: own}, last=True)))
+
+    def _rejoined(self, payload: bytes) -> bytes:
+        """A server written in JavaScript may cut its text between the halves of an emoji."""
+        if self._half_character:
+            payload = _LOW_HALF.sub(lambda _: b'"' + self._half_character, payload, 1)
+        high = _HIGH_HALF.search(payload)
+        self._half_character = high[0] if high else b""
+        return payload[: high.start()] + payload[high.end() :] if high else payload
 
     def _done(self, events: list[Event]) -> None:
         # Calls wait until now because the fragments of parallel calls may interleave.
-        events.extend([call.whole() for call in self._calls])
-        events.extend([f or Finish("stop", i) for i, f in (self._finishes or {0: None}).items()])
+        calls = [call.whole() for call in self._calls if call.name or any(call.arguments)]
+        events.extend(calls)
+        unbegun = {event.choice for event in calls if not event.call.arguments}
+        for index, finish in self._finishes.items():
+            events.append(finish or Finish("length" if index in unbegun else "stop", index))
         self._calls, self._finishes = [], {}
 
     def _add_calls(self, choice: wire.Choice, delta: wire.Delta, fields: Json) -> None:
         listed = (fields.get("delta") or fields.get("message") or {}).get("tool_calls")
+        index = choice.index or 0
         fragments = delta.tool_calls or [wire.ToolCall(function=delta.function_call)]
         for position, fragment in enumerate(fragments):
             if custom := fragment.custom:
@@ -118,13 +159,13 @@ class Reader(ReplyReader):
                 name, text = function.name, function.arguments_text()
             else:
                 name, text = None, ""
-            call = None if choice.message else self._continued(choice.index, fragment, name)
+            call = self._continued(index, fragment, name) if choice.delta else None
             if call is None:
-                call = _OpenCall(choice.index, fragment.index, legacy=not delta.tool_calls)
+                call = _OpenCall(index, fragment.index, legacy=not delta.tool_calls)
                 self._calls.append(call)
             if name and name != call.name:  # some servers repeat the name, and some split it
                 call.name += name
-            call.id = call.id or fragment.id or ""
+            call.id = call.id or str(fragment.id or "")
             call.is_custom = call.is_custom or custom is not None
             call.arguments.append(text)
             if listed:
@@ -141,8 +182,8 @@ class Reader(ReplyReader):
             return None
         call = candidates[-1]
         if part.id and call.id:
-            call = next((c for c in reversed(candidates) if c.id == part.id), call)
-            if call.id != part.id and name:
+            call = next((c for c in reversed(candidates) if c.id == str(part.id)), call)
+            if call.id != str(part.id) and name:
                 return None
         opens_again = name and part.function and part.function.arguments_text().strip()
         starts_another = opens_again or (name and name != call.name)
@@ -152,7 +193,7 @@ class Reader(ReplyReader):
 
 
 def _content(delta: wire.Delta, choice: int, events: list[Event]) -> None:
-    if thought := delta.reasoning_content or delta.reasoning:
+    if (thought := delta.reasoning_content or delta.reasoning) and isinstance(thought, str):
         events.append(ReasoningDelta(thought, choice))
     if content := delta.content or delta.refusal:
         if isinstance(content, str):
@@ -171,14 +212,18 @@ def _part_text(value: object) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _finish(choice: wire.Choice, fields: Json | None, position: int) -> Finish:
-    label = choice.finish_reason or ""
+def _finish(label: str, index: int, fields: Json) -> Finish:
     if label in _FAILURES:
         raise ProxyError(502, "backend_error", f"The backend gave up on its reply ({label}).")
-    given = fields["choices"][position] if fields else {}
-    matched = given.get("stop_reason") or given.get("matched_stop")  # vLLM, SGLang
-    sequence = matched if isinstance(matched, str) else None
-    return Finish(_REASONS.get(label, "stop"), choice.index, sequence)
+    matched = fields.get("stop_reason") or fields.get("matched_stop")  # vLLM, SGLang
+    return Finish(_REASONS.get(label, "stop"), index, matched if isinstance(matched, str) else None)
+
+
+def _stopping_word(fields: Json) -> str:
+    """llama.cpp names it in its last chunk, which may come after the finish reason."""
+    verbose = fields.get("__verbose")
+    word = verbose.get("stopping_word") if isinstance(verbose, dict) else None
+    return word if isinstance(word, str) else ""
 
 
 def _usage(given: wire.Usage, fields: Json) -> Usage:
@@ -205,13 +250,14 @@ def _extras(completion: wire.Completion, fields: Json) -> list[Passthrough]:
         usage=fields.get("usage") or {},
         last=all(choice.finish_reason for choice in choices),
     )
-    found = [Passthrough(NAME, shared)] if shared.completion or shared.usage else []
+    index = 0 if shared.last else choices[0].index or 0
+    found = [Passthrough(NAME, shared, index)] if shared.completion or shared.usage else []
     for choice, given in zip(choices, fields.get("choices") or (), strict=True):
         message = _unknown(given.get("delta") or given.get("message") or {}, wire.Delta)
         own = wire.Extras(choice=_unknown(given, wire.Choice), message=message)
         if own.choice or own.message:
             own.last = bool(choice.finish_reason) and not (message or "logprobs" in own.choice)
-            found.append(Passthrough(NAME, own, choice.index))
+            found.append(Passthrough(NAME, own, choice.index or 0))
     return found
 
 

@@ -24,6 +24,8 @@ def encode_request(request: Request, profile: Profile, notes: Notes) -> Outgoing
     body["messages"] = list(_messages(request, profile))
     if request.tools:
         body["tools"] = [tool.as_sent(NAME) or _tool(tool) for tool in request.tools]
+    if profile.verbose_stops and request.options.stop and request.dialect == "messages":
+        body["verbose"] = True  # no other dialect tells its client which one matched
     if request.stream:
         body["stream"] = True
         given = json_object(bytes(body.get("stream_options", b"{}"))) or {}
@@ -76,7 +78,9 @@ def _response_format(output: OutputFormat) -> Json:
 
 
 def _tool(tool: Tool) -> Json:
-    definition = present(name=tool.name, description=tool.description or None, strict=tool.strict)
+    definition = present(name=tool.name, description=tool.description or None)
+    if tool.strict:
+        definition["strict"] = True
     if tool.kind == "function":
         definition["parameters"] = Raw(tool.schema)
     return {"type": tool.kind, tool.kind: definition, **tool.unknown_fields(NAME)}

@@ -49,6 +49,7 @@ class Writer(ReplyWriter):
         # A client that sent `functions` reads only `function_call`.
         self._legacy = "functions" in request.fields and bool(request.tools)
         self._head: Json = {}
+        self._spellings: dict[str, str] = {}
         self._text_template = b""
         self._opened: set[int] = set()
         self._calls: Counter[int] = Counter()
@@ -62,6 +63,7 @@ class Writer(ReplyWriter):
         for event in reply.passthrough:
             if event.dialect == NAME:
                 self._last[event.choice].update(event.payload)
+                self._spellings |= event.payload.spellings
         body = self._envelope(reply.start, "chat.completion") | self._last[0].completion
         body["choices"] = [self._choice(index, choice) for index, choice in reply.choices.items()]
         if reply.usage:
@@ -72,10 +74,10 @@ class Writer(ReplyWriter):
         out: list[bytes] = []
         for event in events:
             if type(event) is TextDelta:
-                if self._text_template and not (event.choice or self._waiting):
-                    out.append(self._text_template % dumps(event.text))
-                else:
+                if event.choice or self._waiting or 0 not in self._opened:
                     out.append(self._chunk(event.choice, {"content": event.text}))
+                else:
+                    out.append((self._text_template or self._template()) % dumps(event.text))
             elif type(event) is ReasoningDelta:
                 out.append(self._chunk(event.choice, {"reasoning_content": event.text}))
             elif type(event) is Called:
@@ -136,7 +138,7 @@ class Writer(ReplyWriter):
             message["tool_calls"] = calls
         return {
             "index": index,
-            "message": message | extras.message,
+            "message": {"content": None} | self._spelt(message) | extras.message,
             "logprobs": None,
             "finish_reason": self._reason(choice.finish),
             **extras.choice,
@@ -154,6 +156,9 @@ class Writer(ReplyWriter):
         """Hold unknown fields for the chunk that they came with."""
         self._head |= {k: extras.completion[k] for k in _ON_EVERY_CHUNK if k in extras.completion}
         self._last[0].usage.update(extras.usage)
+        if extras.spellings:
+            self._spellings |= extras.spellings
+            self._text_template = b""
         if extras.last:
             self._last[choice].update(extras)
             return b""
@@ -167,15 +172,25 @@ class Writer(ReplyWriter):
         if choice not in self._opened:
             self._opened.add(choice)
             delta = {"role": "assistant", **delta}
-            if choice == 0:
-                sample = self._frame(0, {"content": "\0"}, None, Extras())
-                before, _, after = sample.replace(b"%", b"%%").rpartition(b'"\\u0000"')
-                self._text_template = before + b"%b" + after
         extras = self._waiting.pop(choice, None)
         return self._frame(choice, delta, reason, extras or Extras())
 
+    def _template(self) -> bytes:
+        """Nearly all chunks differ only in their text."""
+        sample = self._frame(0, {"content": "\0"}, None, Extras())
+        before, _, after = sample.replace(b"%", b"%%").rpartition(b'"\\u0000"')
+        self._text_template = before + b"%b" + after
+        return self._text_template
+
+    def _spelt(self, fields: Json) -> Json:
+        return {self._spellings.get(name, name): value for name, value in fields.items()}
+
     def _frame(self, index: int, delta: Json, reason: str | None, extras: Extras) -> bytes:
-        choice = {"index": index, "delta": delta | extras.message, "finish_reason": reason}
+        choice = {
+            "index": index,
+            "delta": self._spelt(delta) | extras.message,
+            "finish_reason": reason,
+        }
         return sse(self._head | extras.completion | {"choices": [choice | extras.choice]})
 
 

@@ -142,13 +142,13 @@ def _assistant_parts(message: wire.Message, content: tuple[Part, ...]) -> tuple[
 
 def _call(raw: Raw) -> Call:
     given = parse(raw, _CALL)
-    source = Source(NAME, raw, _CALL_FIELDS)
+    source, call_id = Source(NAME, raw, _CALL_FIELDS), str(given.id or "")
     if custom := given.custom:
-        return Call(given.id or "", custom.name or "", custom.input or "", "custom", source=source)
+        return Call(call_id, custom.name or "", custom.input or "", "custom", source=source)
     function = given.function
     if function is None or function.name is None:
         raise BadField("function.name", "this field is required")
-    call = Call(given.id or "", function.name, function.arguments_text(), source=source)
+    call = Call(call_id, function.name, function.arguments_text(), source=source)
     return call if given.type and isinstance(function.arguments, str) else revise(call)
 
 

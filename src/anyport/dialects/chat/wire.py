@@ -31,7 +31,7 @@ class CustomCall(Struct):
 class ToolCall(Struct):
     """Whole in a message; in a stream, a fragment."""
 
-    id: str | None = None
+    id: str | int | None = None
     index: int | None = None
     type: str | None = None
     function: Function | None = None
@@ -134,14 +134,14 @@ class Delta(Struct, gc=False):
     role: str | None = None
     content: str | list[Json] | None = None
     reasoning_content: str | None = None
-    reasoning: str | None = None
+    reasoning: str | Json | None = None
     refusal: str | None = None
     tool_calls: list[ToolCall] | None = None
     function_call: Function | None = None
 
 
 class Choice(Struct, gc=False):
-    index: int = 0
+    index: int | None = 0
     delta: Delta | None = None
     message: Delta | None = None
     finish_reason: str | None = None
@@ -164,9 +164,9 @@ class Usage(Struct):
 class Completion(Struct, gc=False):
     """A whole reply, or one chunk."""
 
-    id: str | None = None
-    object: str | None = None
-    created: float | None = None
+    id: str | int | None = None
+    object: Any = None
+    created: Any = None
     model: str | None = None
     choices: list[Choice] | None = None
     usage: Usage | None = None
@@ -202,11 +202,18 @@ class Extras(Struct):
     choice: Json = {}
     message: Json = {}
     usage: Json = {}
+    spellings: dict[str, str] = {}  # the backend's own name for `content` or `reasoning_content`
     last: bool = False  # they came with the finish reason or after it
 
     def update(self, other: "Extras") -> None:
         self.completion.update(other.completion)
+        earlier, later = self.choice.get("logprobs"), other.choice.get("logprobs")
         self.choice.update(other.choice)
+        if isinstance(earlier, dict) and isinstance(later, dict):
+            lists = [k for k, v in earlier.items() if type(v) is type(later.get(k)) is list]
+            for key in lists:
+                earlier[key] += later[key]
+            self.choice["logprobs"] = later | {key: earlier[key] for key in lists}
         self.message.update(other.message)
         self.usage.update(other.usage)
 

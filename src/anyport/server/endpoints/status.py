@@ -15,6 +15,7 @@ from anyport.core.profile import Model
 from anyport.dialects.refusals import read_refusal
 from anyport.pipeline import Pipeline
 from anyport.repair import applies
+from anyport.server.endpoints import gemini
 from anyport.server.errors import dialect_of
 from anyport.server.state import json_response, pipeline_of
 
@@ -25,6 +26,8 @@ routes = web.RouteTableDef()
 @routes.get("/models")
 async def list_models(http: web.Request) -> web.Response:
     """One body in three shapes at once: OpenAI's, Anthropic's, and the catalog of Codex."""
+    if gemini.is_gemini_client(http):
+        return await gemini.list_models(http)
     pipeline = pipeline_of(http)
     if relayed := await _list_of_own_vendor(http):
         return json_response(relayed)
@@ -48,6 +51,8 @@ async def list_models(http: web.Request) -> web.Response:
 
 @routes.get("/v1/models/{name:.+}")
 async def one_model(http: web.Request) -> web.Response:
+    if gemini.is_gemini_client(http):
+        return await gemini.get_model(http)
     pipeline = pipeline_of(http)
     return json_response(_entry(await pipeline.router.find(http.match_info["name"]), pipeline))
 
