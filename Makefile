@@ -40,7 +40,7 @@ stress: .venv/.dev
 	$(PY) -m tools.stress $(ARGS)
 
 check-install: .venv/.dev
-	$(PY) -m tools.check_install
+	$(PY) -m tools.check_install $(ARGS)
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

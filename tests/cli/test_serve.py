@@ -7,7 +7,7 @@ import pytest
 
 from anyport.cli import main
 from tests.support.http import Endpoint, eventually, free_port
-from tests.support.process import anyport_process
+from tests.support.process import anyport_process, run_anyport
 from tests.support.script import WEATHER, Refused, Say
 
 
@@ -124,3 +124,15 @@ def test_completion_knows_every_command_and_flag(capsys):
     assert main(["completion", "bash"]) == 0
     script = capsys.readouterr().out
     assert "--backend-dialect" in script and "check" in script
+
+
+def test_listing_models_downloads_none(capsys):
+    assert "built-in" in refusal(capsys, "models", "--discover", f"127.0.0.1:{free_port()}")
+
+
+def test_any_name_can_be_printed_whatever_the_code_page(scripted):
+    backend = scripted(models=["模型"])
+    env = {"PYTHONIOENCODING": "cp1252"}
+    assert (
+        "模型" in run_anyport("models", "--backend", backend.url, env=env, encoding="utf-8").stdout
+    )

@@ -19,8 +19,12 @@ _BUILT_IN = "built-in"
 _AGENTS = {"claude": BackendSettings(agent="claude"), "codex": BackendSettings(agent="codex")}
 
 
-async def open_router(settings: Settings, exits: AsyncExitStack) -> Router:
+async def open_router(settings: Settings, exits: AsyncExitStack, fall_back: bool = True) -> Router:
+    """With `fall_back`, the built-in model runs if no backend is named and none is found."""
     configs = _named_configs(settings) or await _discovered(settings)
+    if not (configs or fall_back):
+        raise SetupError("No model server was found. `anyport` would run its built-in model.")
+    configs = configs or {_BUILT_IN: BackendSettings()}
     backends = []
     for name, config in configs.items():
         if config.agent:
@@ -71,7 +75,7 @@ def _config_for(spec: str, settings: Settings) -> tuple[str, BackendSettings]:
 
 
 async def _discovered(settings: Settings) -> dict[str, BackendSettings]:
-    """The first server that shows its own signature; else the built-in model."""
+    """The first server that shows its own signature."""
 
     async def is_known(config: BackendSettings) -> bool:
         # No key goes along: whatever listens there has not been chosen yet.
@@ -89,7 +93,7 @@ async def _discovered(settings: Settings) -> dict[str, BackendSettings]:
         if found:
             chosen = replace(config, dialect=settings.backend_dialect)
             return {"local": replace(chosen, api_key=settings.backend_api_key)}
-    return {_BUILT_IN: BackendSettings()}
+    return {}
 
 
 def _agent(name: str, config: BackendSettings, settings: Settings) -> Backend:

@@ -29,7 +29,7 @@ def main(args: argparse.Namespace) -> int:
 
 async def _gather(settings: Settings) -> tuple[list[Model], list[str]]:
     async with AsyncExitStack() as exits:
-        router = await open_router(settings, exits)
+        router = await open_router(settings, exits, fall_back=False)
         problems = []
         for backend in router.backends.values():
             try:

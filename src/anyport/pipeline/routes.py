@@ -214,7 +214,8 @@ class Router:
 
 def _among(models: Sequence[Model], name: str) -> str:
     spellings = (name, f"{name}:latest", name.removesuffix(":latest"))
-    return next((model.name for model in models if model.name in spellings), "")
+    exact = next((model.name for model in models if model.name in spellings), "")
+    return exact or next((m.name for m in models if m.name.lower() == name.lower()), "")
 
 
 def _vendor_of(name: str) -> str:
