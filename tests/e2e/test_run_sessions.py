@@ -105,6 +105,9 @@ def test_aider_completes_an_edit(workspace, backend):
 @pytest.mark.timeout(400)
 def test_claude_code_gets_an_answer_from_the_real_model(workspace):
     options = ["--backend", models.model_file()]
-    question, short = "What is the capital of France?", ["--bare", "--tools", ""]
-    done = workspace.run("claude", question, *options, arguments=short, timeout=380)
+    # A short prompt with no path in it, and no sampling, so that every run gets the same answer.
+    short = ["--bare", "--tools", "", "--system-prompt", "Answer in one sentence."]
+    greedy = {"CLAUDE_CODE_EXTRA_BODY": '{"temperature": 0}'}
+    question = "What is the capital of France?"
+    done = workspace.run("claude", question, *options, arguments=short, env=greedy, timeout=380)
     assert done.returncode == 0 and "Paris" in done.stdout, done.stdout

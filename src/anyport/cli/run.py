@@ -29,7 +29,7 @@ _LOGS_KEPT = 20
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "anyport run CLIENT [--print] [options of the proxy] [-- client arguments]"
-    parser.add_argument("client", choices=RECIPES, help="The client, which must be on PATH.")
+    parser.add_argument("client", choices=list(RECIPES), help="The client, which must be on PATH.")
     parser.add_argument(
         "--print", action="store_true", help="Print its variables and flags instead of starting it."
     )
@@ -52,7 +52,9 @@ async def _run(
     recipe: Recipe, executable: str, args: argparse.Namespace, settings: Settings
 ) -> int:
     async with AsyncExitStack() as exits:
-        scratch = exits.enter_context(TemporaryDirectory(dir=_folder("runs")))
+        # Windows cannot delete a file that a child of the client still holds open.
+        folder = TemporaryDirectory(dir=_folder("runs"), ignore_cleanup_errors=True)
+        scratch = exits.enter_context(folder)
         proxy = await exits.enter_async_context(shared_or_own_proxy(args, settings))
         log = f"; the log is {exits.enter_context(_log_file(recipe))}" if proxy.is_own else ""
         target = await find_target(proxy.url, settings, recipe.dialect)
