@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from anyport.backends.base import Batches
 from anyport.core.errors import Overflow, ProxyError, Refusal
 from anyport.core.json import Json
-from anyport.core.profile import Profile
 from anyport.core.request import Request
 from anyport.core.tokens import most_tokens, overflow_of
 from anyport.core.turn import Attempt, Turn
