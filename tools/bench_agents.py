@@ -17,7 +17,7 @@ from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.e2e.agents.rig import config_for, model_server, prompt_of
+from tests.e2e.agents.rig import DIALECT, config_for, prompt_of
 from tests.e2e.support.offline import could_be_more_offline
 from tests.support.http import eventually
 from tests.support.process import anyport_process
@@ -34,7 +34,7 @@ TURNS = 20
 def serving(agent, *flags):
     with ExitStack() as stack:
         home = Path(stack.enter_context(TemporaryDirectory()))
-        model = model_server(lambda dialect: stack.enter_context(ScriptedServer(dialect)), agent)
+        model = stack.enter_context(ScriptedServer(DIALECT[agent]))
         (home / "config.toml").write_text(config_for(agent, model.url))
         env = dict.fromkeys(("HOME", "USERPROFILE", "ANYPORT_HOME"), str(home))
         yield stack.enter_context(anyport_process("--backend", agent, *flags, env=env)), model

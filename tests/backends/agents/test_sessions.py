@@ -76,8 +76,11 @@ class Parrots(Agent):
     title = "Parrot"
 
     def __init__(self):
-        super().__init__(BackendSettings(), "", Path())
+        super().__init__(BackendSettings(), "")
         self.sessions = []
+
+    def find_binary(self):
+        return Path()
 
     async def models(self):
         return {"default": Profile()}
@@ -278,6 +281,23 @@ async def test_shutdown_ends_a_waiting_turn_and_opens_nothing_new():
     with pytest.raises(ProxyError, match="shutting down"):
         await hanging
     assert [session.closed for session in sessions] == [True]
+
+
+@in_loop
+async def test_shutdown_does_not_start_a_session_that_was_waiting_for_room():
+    backend, sessions = start(agent_max_sessions=1)
+    await Chat(backend).ask("one")
+    may_close = asyncio.Event()
+    sessions[0].close = may_close.wait
+    waiting = asyncio.create_task(Chat(backend).ask("two"))
+    await settle()
+    closing = asyncio.create_task(backend.close())
+    await settle()
+    may_close.set()
+    with pytest.raises(ProxyError, match="shutting down"):
+        await waiting
+    await closing
+    assert sessions[1].closed and not sessions[1].heard
 
 
 @pytest.mark.parametrize(

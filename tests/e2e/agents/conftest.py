@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.agents.rig import KEY, config_for, model_server, processes_in
+from tests.e2e.agents.rig import DIALECT, KEY, config_for, processes_in
 from tests.support.process import anyport_process
 
 
@@ -30,9 +30,17 @@ def user_home(offline, tmp_path, home, monkeypatch):
 @pytest.fixture
 def model(scripted, agent):
     """The scripted model server. It must have refused nothing."""
-    server = model_server(scripted, agent)
+    server = scripted(DIALECT[agent])
     yield server
     assert server.refused == []
+
+
+@pytest.fixture
+def decoy(scripted):
+    """A server that the user's own settings and variables point at."""
+    server = scripted("chat")
+    yield server
+    assert not server.seen and not server.others
 
 
 @pytest.fixture

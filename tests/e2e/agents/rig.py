@@ -2,24 +2,15 @@
 
 import json
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
-from types import SimpleNamespace
 
-from tests.support.script import Bytes
+import pytest
 
 DIALECT = {"claude": "messages", "codex": "responses"}
 KEY = "dummy-agent-key"
 _NOT_PROMPT = ("cache_control", "id", "internal_chat_message_metadata_passthrough")
-
-
-def model_server(scripted, agent, **options):
-    server = scripted(DIALECT[agent], **options)
-    if agent == "codex":  # it tries a WebSocket first, and falls back to HTTP on this status
-        server.wire = SimpleNamespace(
-            **vars(server.wire) | {"discover": lambda *_: Bytes(b"", 426)}
-        )
-    return server
 
 
 def config_for(agent, url, key=KEY, name=None):
@@ -32,13 +23,35 @@ def config_for(agent, url, key=KEY, name=None):
 
 
 def processes_in(folder):
-    """The ids of the processes that work below `folder`, orphans too. Linux only."""
+    """The ids of the processes that work below `folder`, orphans too, oldest first. Linux only."""
     found = []
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             if os.readlink(entry / "cwd").startswith(f"{folder}{os.sep}"):  # noqa: PTH115
                 found.append(int(entry.name))
-    return found
+    return sorted(found)
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content if isinstance(content, str) else json.dumps(content))
+
+
+def log_in(agent, user_home):
+    """Leave a dummy login where the agent's own login command would."""
+    if agent == "codex":
+        path = user_home / ".codex/auth.json"
+        write(path, {"auth_mode": "apikey", "OPENAI_API_KEY": "dummy-login"})
+        return path
+    if sys.platform == "darwin":
+        pytest.skip("Claude Code keeps its login in the keychain")
+    token = {"accessToken": "dummy-login", "expiresAt": 2**42, "scopes": ["user:inference"]}
+    write(path := user_home / ".claude/.credentials.json", {"claudeAiOauth": token})
+    return path
+
+
+def credentials(seen):
+    return seen.headers.get("x-api-key") or seen.headers["authorization"].removeprefix("Bearer ")
 
 
 def prompt_of(seen):

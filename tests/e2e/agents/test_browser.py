@@ -1,5 +1,6 @@
 """A web app on another origin drives an agent, as Pragma does."""
 
+import os
 import shutil
 
 import pytest
@@ -48,6 +49,8 @@ def shown_by(site, *proxies):
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"),
             args=[f"--host-resolver-rules=MAP {APP} 127.0.0.1"],
+            # It puts a socket in TMPDIR, and the test's own is too long a path for that.
+            env={name: value for name, value in os.environ.items() if name != "TMPDIR"},
         )
         page = browser.new_page()
         page.goto(site)

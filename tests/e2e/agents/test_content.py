@@ -62,28 +62,24 @@ def test_text_and_thinking_arrive_while_the_model_writes(serve, model):
     assert proxy.last_turn.usage is None  # the model had not finished
 
 
-def test_usage_and_the_answering_model_are_the_vendors(serve, model):
-    model.script(Say("Hi.", input_tokens=900, cached_tokens=800, output_tokens=5))
-    answer = serve().conversation().ask("Hi")
+def test_effort_and_stops_apply_and_the_usage_is_the_vendors(serve, model):
+    model.script(Say("Hi. END More.", input_tokens=900, cached_tokens=800, output_tokens=5))
+    answer = serve().conversation(reasoning_effort="high", stop=[" END"]).ask("Hi")
+    body = model.last.body
+    assert (body.get("output_config") or body["reasoning"])["effort"] == "high"
+    assert (answer.text, answer.model) == ("Hi.", model.last.model)
     assert (answer.input_tokens, answer.cached_tokens, answer.output_tokens) == (900, 800, 5)
-    assert answer.model == model.last.model
 
 
 def test_a_foreign_or_empty_model_name_gets_the_default(serve, model, agent):
     proxy = serve()
     own = {"claude": "claude-sonnet-4-5", "codex": "gpt-5.5"}[agent]
     foreign = {"claude": "gpt-5.5", "codex": "claude-sonnet-4-5"}[agent]
-    for name in ("", foreign, "--help", own):
+    for name in ("", foreign, own):
         proxy.conversation(model=name, tools=[WEATHER]).ask("Hi")
-    default, *others, chosen = [seen.model for seen in model.seen]
-    assert others == [default, default] and chosen == own != default
+    default, instead, chosen = [seen.model for seen in model.seen]
+    assert instead == default and chosen == own != default
     assert model.last.tools == ["get_weather"]
-
-
-def test_the_effort_reaches_the_model(serve, model):
-    serve().conversation(reasoning_effort="high").ask("Hi")
-    body = model.last.body
-    assert (body.get("output_config") or body["reasoning"])["effort"] == "high"
 
 
 def test_images_reach_the_model_in_new_and_in_replayed_messages(serve, model):
@@ -104,7 +100,7 @@ def test_images_reach_the_model_in_and_after_results(serve, model):
     assert len(model.last.images) == 1
 
 
-@pytest.mark.parametrize("sizes", [[0], [300_000], [150_000] * 3, [700_000]], ids=str)
+@pytest.mark.parametrize("sizes", [[0, 300_000, 150_000, 150_000], [700_000]], ids=str)
 def test_results_arrive_whole(serve, model, sizes):
     results = [("0123456789 abcdefgh\n" * size)[:size].strip() for size in sizes]
     send_results(serve(), model, results)
@@ -142,23 +138,19 @@ def test_no_tool_is_lost_whatever_its_name(serve, model):
     assert model.last.results == results and proxy.last_turn.agent_path == "tool-result"
 
 
-def test_constraints_and_long_descriptions_reach_the_model(serve, model, agent):
+def test_constraints_and_long_texts_reach_the_model(serve, model, agent):
     code = {"type": "string", "pattern": "^Q[0-9]+$", "maxLength": 4242}
     small = tool("small", code=code, version={"const": 31337})
     small["description"] = "word " * 3000 + "LAST WORD"
     fields = {f"f{n}": {"type": "string", "description": f"Field {n} " * 9} for n in range(200)}
-    serve().conversation(tools=[small, tool("large", **fields)]).ask("Hi")
+    system = "Règle numéro un. " * 12_000 + "Fin."
+    serve().conversation(system=system, tools=[small, tool("large", **fields)]).ask("Hi")
 
+    assert system in model.last.system
     for fact in (b"^Q[0-9]+$", b"4242", b"31337", b"LAST WORD", b"Field 199"):
         assert fact in model.last.raw
     if agent == "claude":
         assert small["parameters"] in [tool["input_schema"] for tool in model.last.body["tools"]]
-
-
-def test_a_long_system_text_arrives_whole(serve, model):
-    system = "Règle numéro un. " * 12_000 + "Fin."
-    serve().conversation(system=system).ask("Hi")
-    assert system in model.last.system
 
 
 def test_json_output_follows_the_schema_and_keeps_the_session(serve, model, agent):

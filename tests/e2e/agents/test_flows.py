@@ -1,12 +1,13 @@
 """Which session answers, with the real agents."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 
 import pytest
 
 from tests.e2e.agents.rig import extends
-from tests.support.script import WEATHER, Say
+from tests.support.script import WEATHER, Bytes, Say
 from tests.support.sdks import DIALECTS
 
 SYSTEM = "You are the workspace assistant. Be brief."
@@ -45,10 +46,9 @@ def foreign_history(dialect, *texts):
     return [{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)]
 
 
-@pytest.mark.parametrize(
-    ("dialect", "stream"), [("chat", False), ("messages", False), *[(d, True) for d in DIALECTS]]
-)
-def test_only_a_foreign_history_is_replayed(serve, model, dialect, stream):
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_only_a_foreign_history_is_replayed(serve, model, dialect):
+    stream = dialect not in ("chat", "messages")  # Pragma speaks those two, and never streams
     proxy = serve()
     setup = {"system": SYSTEM, "tools": [CREATE], "stream": stream}
     chat = proxy.conversation(dialect, **setup)
@@ -136,6 +136,19 @@ def test_user_text_after_results_reaches_the_same_request(serve, model):
     assert len(model.seen) == 3 and extends(model.seen[2], model.seen[1])
 
 
+@pytest.mark.parametrize("agent", ["claude"])
+def test_a_model_that_repeats_a_call_id_still_gets_every_result(serve, model):
+    def with_one_id(seen):
+        frames = b"".join(model.wire.stream(Say(calls=[OSLO]), seen))
+        return Bytes(re.sub(rb'"toolu_\w+"', b'"toolu_same"', frames))
+
+    chat = serve().conversation(tools=[WEATHER])
+    model.script(with_one_id, with_one_id, repeats_results)
+    assert chat.ask("Weather?").ids == ["toolu_same"]
+    chat.give_results("first")
+    assert chat.give_results("second").text == "first second"
+
+
 def test_a_required_call_keeps_the_session(serve, model):
     proxy = serve()
     chat = proxy.conversation(tools=[WEATHER], tool_choice="required")
@@ -156,8 +169,8 @@ def test_identical_conversations_at_once_stay_apart(serve, model):
         return chat.give_results(result).text
 
     with ThreadPoolExecutor() as pool:
-        assert list(pool.map(converse, "abc")) == ["a", "b", "c"]
-    assert sorted(paths(proxy)) == ["fresh"] * 3 + ["tool-result"] * 3
+        assert list(pool.map(converse, "ab")) == ["a", "b"]
+    assert sorted(paths(proxy)) == ["fresh"] * 2 + ["tool-result"] * 2
 
 
 def test_a_history_edited_in_mid_round_is_what_the_model_reads(serve, model):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from msgspec.structs import force_setattr
 
 from tests.support.http import eventually
 from tests.support.script import WEATHER, Refused, Say
@@ -39,7 +40,6 @@ def obliging(seen):
     ("refusal", "status", "words"),
     [
         (Refused("Slow down", 429), 429, "has hit a rate or usage limit"),
-        (Refused("Bad key", 401), 401, "could not log in with its API key"),
         (Refused("prompt is too long: 9 tokens > 8 maximum"), 400, "maximum context length"),
     ],
 )
@@ -58,10 +58,15 @@ def test_a_broken_stream_is_an_error_and_no_text_comes_twice(serve, model):
     assert reply.text.count("One t") == 1
 
 
-def test_a_silent_agent_is_stopped(serve, model, children, folders):
-    model.script(Say("Late.", delay=60))
-    reply = serve("--agent-silence-secs", 4).post(CHAT, asking("Hi"))
-    assert reply.status == 504 and "was silent for 4 seconds" in reply.text
+def test_a_frozen_agent_is_stopped(serve, model, children, folders):
+    proxy = serve()
+    chat = proxy.conversation()
+    chat.ask("Hi")
+    os.kill(children()[0], signal.SIGSTOP)
+    force_setattr(proxy.pipeline.settings, "agent_silence_secs", 0.2)  # too short for a start
+    with pytest.raises(Failed, match=r"was silent for 0\.2 seconds") as failure:
+        chat.ask("Still there?")
+    assert failure.value.status == 504
     eventually(lambda: not children() and not folders())
 
 
@@ -145,10 +150,23 @@ def test_ctrl_c_ends_idle_parked_and_busy_sessions(serve_command, model, childre
     assert "Traceback" not in proxy.output
 
 
+def test_killing_the_proxy_ends_a_parked_session_and_its_files(
+    serve_command, model, children, folders
+):
+    model.respond = lambda seen: Say(calls=[OSLO])
+    proxy = serve_command()
+    proxy.conversation(tools=[WEATHER]).ask("Weather?")
+    assert children() and folders()
+
+    proxy.process.kill()
+    eventually(lambda: not children() and not folders())
+    assert len(model.seen) <= 2  # the agent may be quicker than its guard, once
+
+
 @pytest.mark.timeout(400)
 def test_fifty_rough_conversations_leave_nothing_behind(serve_command, model, children, folders):
     model.respond = obliging
-    proxy = serve_command("--agent-max-sessions", 4, "--agent-idle-secs", 3)
+    proxy = serve_command("--agent-max-sessions", 4, "--agent-idle-secs", 1)
 
     def converse(number):
         dice = random.Random(number)

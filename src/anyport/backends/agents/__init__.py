@@ -25,7 +25,7 @@ def agent_backend(name: str, config: BackendSettings, settings: Settings) -> Bac
 
 
 def _api_key(name: str, config: BackendSettings) -> str:
-    """Only a key that was named: one that is merely inherited would bill instead of the plan."""
+    """A key that was named, and so beats the login. For any other, see `Agent.inherited_key`."""
     if config.api_key or not config.api_key_env:
         return config.api_key.strip()
     if key := os.environ.get(config.api_key_env, "").strip():

@@ -2,13 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Sequence
-from contextlib import aclosing
+from collections.abc import Awaitable, Iterator, Sequence
+from contextlib import aclosing, contextmanager
 from itertools import takewhile
 from typing import TypeVar
 
 from anyport.backends.agents.driver import Agent, Setup, split_history
-from anyport.backends.agents.failures import Lost
+from anyport.backends.agents.failures import Lost, NoLogin
 from anyport.backends.agents.registry import Place, Reason, Registry, Seat
 from anyport.backends.base import Backend, Batches
 from anyport.core.errors import ProxyError
@@ -29,7 +29,7 @@ _GO_ON = Item.of_text("user", "Continue your last message from where it stops. R
 _CALL_A_TOOL = Item.of_text("user", "Give your next answer by calling a tool.")
 _IGNORED_OPTIONS = (
     *("max_tokens", "temperature", "top_p", "top_k", "seed"),
-    *("presence_penalty", "frequency_penalty", "stop"),
+    *("presence_penalty", "frequency_penalty"),
 )
 _HEALTH_SECS = 10
 
@@ -41,6 +41,7 @@ class AgentBackend(Backend):
         self.name = name
         self.description = agent.title
         self._agent = agent
+        self._with_key: Agent | None = None
         self._registry = registry
         self._closed = False
         self._check: asyncio.Task[Json] | None = None
@@ -77,8 +78,9 @@ class AgentBackend(Backend):
             turn.agent_path = "tool-result" if calls else "continued"
             begun = False
             try:
-                resuming = found.session.resume(calls, new, turn.notes)
-                async with aclosing(self._reply(found, resuming, config, items, turn)) as batches:
+                with self._using(found, turn):
+                    await self._watched(found.session.resume(calls, new, turn.notes))
+                async with aclosing(self._reply(found, config, items, turn)) as batches:
                     async for batch in batches:
                         begun = True
                         yield batch
@@ -88,14 +90,16 @@ class AgentBackend(Backend):
                     raise
                 found = Reason.LOST
 
-        if self._closed:
-            raise ProxyError(503, "shutting_down", "anyport is shutting down.")
         turn.agent_path = "replay" if found else "fresh"
         if found:
             turn.notes.add(f"replay_{found.name.lower()}", found.value)
-        seat = self._registry.admit(self.name, lambda: self._agent.session(setup))
-        starting = self._start(seat, past, new, turn.notes)
-        async with aclosing(self._reply(seat, starting, config, items, turn)) as batches:
+        try:
+            seat = await self._open(self._agent, setup, past, new, turn)
+        except NoLogin as missing:
+            agent = self._instead_of_login(missing)
+            turn.notes.add("inherited_key", f"There is no login, so {agent.key_variable} pays.")
+            seat = await self._open(agent, setup, past, new, turn)
+        async with aclosing(self._reply(seat, config, items, turn)) as batches:
             async for batch in batches:
                 yield batch
 
@@ -122,20 +126,43 @@ class AgentBackend(Backend):
             return Reason.CONTENT
         return found
 
-    async def _start(
-        self, seat: Seat, past: Sequence[Item], new: Sequence[Item], notes: Notes
-    ) -> None:
-        await self._registry.vacated()
-        await seat.session.start(past, new, notes)
+    def _instead_of_login(self, missing: NoLogin) -> Agent:
+        """Asked anew for each session, so that a key stops paying once there is a login."""
+        if not (key := self._agent.inherited_key()):
+            raise missing
+        self._with_key = self._with_key or type(self._agent)(self._agent.config, key)
+        return self._with_key
 
-    async def _reply(
-        self, seat: Seat, asking: Awaitable[None], config: bytes, items: Sequence[Item], turn: Turn
-    ) -> Batches:
-        session = seat.session
-        session.attempt = turn.attempt
-        events: list[Event] = []
+    async def _open(
+        self, agent: Agent, setup: Setup, past: Sequence[Item], new: Sequence[Item], turn: Turn
+    ) -> Seat:
+        self._check_running()
+        seat = self._registry.admit(self.name, lambda: agent.session(setup))
+        with self._using(seat, turn):
+            await self._registry.vacated()
+            self._check_running()  # or we would start a session that has already been closed
+            await self._watched(seat.session.start(past, new, turn.notes))
+        return seat
+
+    def _check_running(self) -> None:
+        if self._closed:
+            raise ProxyError(503, "shutting_down", "anyport is shutting down.")
+
+    @contextmanager
+    def _using(self, seat: Seat, turn: Turn) -> Iterator[None]:
+        seat.session.attempt = turn.attempt
         try:
-            await self._watched(asking)
+            yield
+        except BaseException:
+            self._registry.drop(seat)  # it holds half a turn that no client will resend
+            raise
+        finally:
+            seat.session.attempt = None
+
+    async def _reply(self, seat: Seat, config: bytes, items: Sequence[Item], turn: Turn) -> Batches:
+        session = seat.session
+        events: list[Event] = []
+        with self._using(seat, turn):
             while True:
                 if not (batch := await self._watched(session.read())):
                     continue
@@ -145,20 +172,14 @@ class AgentBackend(Backend):
                 if type(batch[-1]) is Finish:
                     break
                 yield batch
-        except BaseException:
-            self._registry.drop(seat)  # it holds half a reply that no client will resend
-            raise
-        finally:
-            session.attempt = None
-
-        if _is_empty(events):
-            turn.notes.add("empty_answer", "The agent gave no answer; a fixed sentence stands in.")
-            for each in (batch, events):
-                each.insert(-1, TextDelta(EMPTY_ANSWER))
-        # Before the last batch goes out: the client's next request may follow at once.
-        reply = fold(events).as_item()
-        calls = tuple([call.id for call in reply.calls])
-        self._registry.rest(seat, Place(config, fingerprint([*items, reply]), calls))
+            if _is_empty(events):
+                turn.notes.add("empty_answer", "A fixed sentence stands in for an empty answer.")
+                for each in (batch, events):
+                    each.insert(-1, TextDelta(EMPTY_ANSWER))
+            # Before the last batch goes out: the client's next request may follow at once.
+            reply = fold(events).as_item()
+            calls = tuple([call.id for call in reply.calls])
+            self._registry.rest(seat, Place(config, fingerprint([*items, reply]), calls))
         yield batch
 
     async def _watched(self, work: Awaitable[T]) -> T:
@@ -172,7 +193,10 @@ class AgentBackend(Backend):
 
     async def _login(self) -> Json:
         try:
-            await self._watched(self._agent.check_login())
+            try:
+                await self._watched(self._agent.check_login())
+            except NoLogin as missing:
+                await self._watched(self._instead_of_login(missing).check_login())
         except ProxyError as error:
             return {"backend_ok": False, "error": error.message}
         return {"backend_ok": True}

@@ -27,9 +27,18 @@ _INHERITED = (
     *("USERNAME", "USERPROFILE", "HOMEDRIVE", "HOMEPATH", "APPDATA", "LOCALAPPDATA"),
 )
 
+# If we are killed, an agent takes its parked calls for failed and goes on asking the model. So a
+# shell waits beside it for the end of its input, which comes however we die, and then clears up.
+_GUARD = ("/bin/sh", "-c", 'read _; kill -s KILL -- "-$AGENT"; sleep 1; rm -rf "$FOLDER"')
+
 
 def clean_environment(*also: str) -> dict[str, str]:
     return {name: os.environ[name] for name in (*_INHERITED, *also) if name in os.environ}
+
+
+def home_in(env: Mapping[str, str]) -> Path:
+    """The user's home, as an agent with this environment finds it."""
+    return Path(env.get("USERPROFILE" if os.name == "nt" else "HOME") or Path.home())
 
 
 def typed(*command: str | Path) -> str:
@@ -54,6 +63,7 @@ class Child:
         self._launch: asyncio.Task[None] | None = None
         self._reader: asyncio.Task[None] | None = None
         self._process: asyncio.subprocess.Process | None = None
+        self._guard: asyncio.subprocess.Process | None = None
         self._questions: dict[str, asyncio.Future[Json | None]] = {}
         self._spoke = False
 
@@ -97,6 +107,10 @@ class Child:
             await asyncio.wait([self._reader])
         self.ended = True
         shutil.rmtree(self.folder, ignore_errors=True)
+        if self._guard:
+            with suppress(ProcessLookupError):
+                self._guard.kill()
+            await self._guard.wait()
 
     def kill(self) -> None:
         if self._process and self._reader and not self._reader.done():
@@ -109,19 +123,31 @@ class Child:
     async def _spawn(self, command: Sequence[str | Path], env: Mapping[str, str]) -> None:
         try:
             with (self.folder / "stderr").open("wb") as errors:
-                self._process = await asyncio.create_subprocess_exec(
-                    *map(str, command),
-                    env=dict(env),
-                    cwd=self.workplace,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=errors,
-                    limit=_MAX_LINE_BYTES,
-                    start_new_session=os.name == "posix",  # Ctrl-C is ours to pass on, in order
-                )
+                self._process = await self._run(command, env, subprocess.PIPE, errors.fileno())
+            self._reader = asyncio.create_task(self._read(self._process))
+            if os.name == "posix":
+                watched = {"AGENT": str(self._process.pid), "FOLDER": str(self.folder)}
+                self._guard = await self._run(_GUARD, clean_environment() | watched)
         except OSError as error:
             raise cannot_start(self._agent, error.strerror or str(error)) from None
-        self._reader = asyncio.create_task(self._read(self._process))
+
+    async def _run(
+        self,
+        command: Sequence[str | Path],
+        env: Mapping[str, str],
+        stdout: int = subprocess.DEVNULL,
+        stderr: int = subprocess.DEVNULL,
+    ) -> asyncio.subprocess.Process:
+        return await asyncio.create_subprocess_exec(
+            *map(str, command),
+            env=dict(env),
+            cwd=self.workplace,
+            stdin=subprocess.PIPE,
+            stdout=stdout,
+            stderr=stderr,
+            limit=_MAX_LINE_BYTES,
+            start_new_session=os.name == "posix",  # Ctrl-C is ours to pass on, in order
+        )
 
     async def _read(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdout

@@ -1,6 +1,7 @@
 """What a driver fills in, and the parked tool bridge that it gets in return."""
 
 import asyncio
+import os
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -167,11 +168,16 @@ class Agent(ABC):
     """An installed agent. The constructor raises SetupError if there is none."""
 
     title: str
+    key_variable: str
+    url_variable: str
 
-    def __init__(self, config: BackendSettings, api_key: str, binary: Path) -> None:
+    def __init__(self, config: BackendSettings, api_key: str) -> None:
         self.config = config
         self.api_key = api_key
-        self.binary = binary
+        self.binary = self.find_binary()
+
+    @abstractmethod
+    def find_binary(self) -> Path: ...
 
     @abstractmethod
     async def models(self) -> Mapping[str, Profile]:
@@ -183,6 +189,12 @@ class Agent(ABC):
     @abstractmethod
     async def check_login(self) -> None:
         """Raise ProxyError unless the agent starts and has a login. No model is asked."""
+
+    def inherited_key(self) -> str:
+        """The key in our own environment. Beside an address, it belongs to that other server."""
+        if os.environ.get(self.url_variable):
+            return ""
+        return os.environ.get(self.key_variable, "").strip()
 
     def owns(self, name: str) -> bool:
         """Whether an unlisted name is still one of its vendor's models."""

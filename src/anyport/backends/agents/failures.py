@@ -11,19 +11,29 @@ class Lost(ProxyError):
         super().__init__(502, "agent_lost", f"{agent} {what}; send the message again.")
 
 
+class NoLogin(ProxyError):
+    """The agent has no login at all, as opposed to one that its vendor refuses."""
+
+    def __init__(self, agent: str, command: str) -> None:
+        super().__init__(
+            401, "agent_not_logged_in", f"{agent} is not logged in: {_log_in(command)}"
+        )
+
+
 def not_installed(agent: str, extra: str) -> SetupError:
     return SetupError(
         f"{agent} is not installed for anyport: run `pip install 'anyport[{extra}]'`."
     )
 
 
-def not_logged_in(agent: str, command: str) -> ProxyError:
-    message = f"{agent} is not logged in: run `{command}` once, or give it a --backend-api-key."
+def login_refused(agent: str, command: str) -> ProxyError:
+    message = f"{agent} is not logged in any more: {_log_in(command)}"
     return ProxyError(401, "agent_not_logged_in", message)
 
 
 def key_refused(agent: str) -> ProxyError:
-    return ProxyError(401, "agent_key_refused", f"{agent} could not log in with its API key.")
+    message = f"{agent} could not log in with its API key: check the key, or replace it."
+    return ProxyError(401, "agent_key_refused", message)
 
 
 def refused(agent: str, status: int | None, words: str) -> ProxyError:
@@ -37,3 +47,7 @@ def refused(agent: str, status: int | None, words: str) -> ProxyError:
             429, "rate_limit_exceeded", f"{agent} has hit a rate or usage limit: {said}."
         )
     return Refusal(error.status, "agent_error", f"{agent} could not answer: {said}.")
+
+
+def _log_in(command: str) -> str:
+    return f"run `{command}` once, or start anyport with --backend-api-key."

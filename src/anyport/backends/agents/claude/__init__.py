@@ -15,13 +15,13 @@ from anyport.backends.agents.claude.session import ClaudeSession
 from anyport.backends.agents.driver import Agent, Setup
 from anyport.backends.agents.failures import not_installed
 from anyport.core.profile import Profile
-from anyport.settings import BackendSettings
 
 _PROFILE = Profile(
     dialect="messages",
     reasoning=True,
     result_media=True,
     tool_choices=frozenset({"required"}),
+    stops=False,
     plain_schemas=False,
     # Claude Code drops a tool that breaks either rule, or takes it for one of its own.
     name_pattern="(?!(?:StructuredOutput|ToolSearch|AskUserQuestion)$)[a-zA-Z0-9_-]{1,128}",
@@ -34,9 +34,15 @@ _OWN_NAME = re.compile(rf"(claude-[a-z-]*\d[a-z\d.-]*|{'|'.join(_ALIASES)})(\[1m
 
 class Claude(Agent):
     title = TITLE
+    key_variable = "ANTHROPIC_API_KEY"
+    url_variable = "ANTHROPIC_BASE_URL"
 
-    def __init__(self, config: BackendSettings, api_key: str) -> None:
-        super().__init__(config, api_key, _bundled_binary())
+    def find_binary(self) -> Path:
+        name = "claude.exe" if os.name == "nt" else "claude"
+        spec = find_spec("claude_agent_sdk")
+        if spec and spec.origin and (path := Path(spec.origin).parent / "_bundled" / name).exists():
+            return path
+        raise not_installed(TITLE, "claude")
 
     async def models(self) -> Mapping[str, Profile]:
         return _ALIASES
@@ -53,14 +59,6 @@ class Claude(Agent):
             await session.connect()
         finally:
             await session.close()
-
-
-def _bundled_binary() -> Path:
-    name = "claude.exe" if os.name == "nt" else "claude"
-    spec = find_spec("claude_agent_sdk")
-    if spec and spec.origin and (path := Path(spec.origin).parent / "_bundled" / name).is_file():
-        return path
-    raise not_installed(TITLE, "claude")
 
 
 DRIVER = Claude

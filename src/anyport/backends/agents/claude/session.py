@@ -8,7 +8,7 @@ from anyport.backends.agents.child import Child, cannot_start, typed
 from anyport.backends.agents.claude import content, launch, structured
 from anyport.backends.agents.claude.launch import TITLE
 from anyport.backends.agents.driver import Agent, Session, Setup
-from anyport.backends.agents.failures import Lost, key_refused, not_logged_in, refused
+from anyport.backends.agents.failures import Lost, NoLogin, key_refused, login_refused, refused
 from anyport.core.errors import ProxyError
 from anyport.core.events import Event, FinishReason, ReasoningDelta, TextDelta, Usage
 from anyport.core.items import Item
@@ -35,9 +35,11 @@ class ClaudeSession(Session):
         self._held_text: list[str] = []
         self._stop_reason = ""
         self._failure = ""
+        self._call_ids: list[str] = []
 
     async def start(self, past: Sequence[Item], new: Sequence[Item], notes: Notes) -> None:
         folder = self._child.folder
+        self._call_ids = [call.id for item in past for call in item.calls]
         resume = content.write_transcript(folder, past, new, self.model, notes) if past else []
         await self.connect(resume)
         await self._say(new, notes, mid_turn=False)
@@ -50,7 +52,7 @@ class ClaudeSession(Session):
         output = {} if schema is None else {"jsonSchema": structured.tool_schema(schema)}
         account = (await self._ask("initialize", **output)).get("account", {})
         if account == {"tokenSource": "none", "apiProvider": "firstParty"}:
-            raise self._not_logged_in()
+            raise NoLogin(TITLE, self._login_command())
 
     async def close(self) -> None:
         # Without the interrupt, it would report the parked calls as failed and ask the model again.
@@ -59,7 +61,9 @@ class ClaudeSession(Session):
 
     def takes_live(self, new: Sequence[Item]) -> bool:
         results = [result for item in new for result in item.results]
-        return all(map(content.fits_mcp, results))
+        # Where a model uses an id twice, Claude Code erases the second call and its result.
+        ids_differ = len(set(self._call_ids)) == len(self._call_ids)
+        return ids_differ and all(map(content.fits_mcp, results))
 
     async def _say(self, items: Sequence[Item], notes: Notes, mid_turn: bool) -> None:
         message = {"role": "user", "content": content.blocks(items, notes)}
@@ -152,6 +156,7 @@ class ClaudeSession(Session):
                     self._writing[index][1].append(text)
             case {"content_block": {"type": "tool_use"} as block, "index": index}:
                 self._writing[index] = (block, [])
+                self._call_ids.append(block["id"])
             case {"type": "message_start", "message": message}:
                 if self._unread:
                     raise Lost(TITLE, "missed a message")
@@ -202,11 +207,11 @@ class ClaudeSession(Session):
     def _error(self, result: Json) -> ProxyError:
         status = result.get("api_error_status")
         if status == 401 or (self._failure == "authentication_failed" and not status):
-            return self._not_logged_in()
+            if launch.has_key(self._agent):
+                return key_refused(TITLE)
+            return login_refused(TITLE, self._login_command())
         words = result.get("result") or " ".join(result.get("errors") or [])
         return refused(TITLE, 429 if self._failure == "rate_limit" else status, words)
 
-    def _not_logged_in(self) -> ProxyError:
-        if self._agent.api_key or self._agent.config.env.get("ANTHROPIC_API_KEY"):
-            return key_refused(TITLE)
-        return not_logged_in(TITLE, typed(self._agent.binary, "auth", "login"))
+    def _login_command(self) -> str:
+        return typed(self._agent.binary, "auth", "login")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from anyport.backends.agents.codex.catalog import Catalog, load_catalog
-from anyport.backends.agents.codex.launch import TITLE
+from anyport.backends.agents.codex.launch import TITLE, may_have_login
 from anyport.backends.agents.codex.server import AppServer
 from anyport.backends.agents.codex.session import CodexSession
 from anyport.backends.agents.driver import Agent, Setup
@@ -16,12 +16,26 @@ from anyport.settings import BackendSettings
 
 class Codex(Agent):
     title = TITLE
+    key_variable = "OPENAI_API_KEY"
+    url_variable = "OPENAI_BASE_URL"
 
     def __init__(self, config: BackendSettings, api_key: str) -> None:
-        super().__init__(config, api_key or config.env.get("OPENAI_API_KEY", ""), _bundled_binary())
+        in_env = config.env.get("CODEX_API_KEY") or config.env.get(self.key_variable, "")
+        super().__init__(config, api_key or in_env.strip())
         self._catalog: Catalog | None = None
         self._loading = asyncio.Lock()
         self._server: AppServer | None = None
+
+    def find_binary(self) -> Path:
+        try:
+            from codex_cli_bin import bundled_codex_path
+
+            return Path(bundled_codex_path())
+        except (ImportError, FileNotFoundError):
+            raise not_installed(TITLE, "codex") from None
+
+    def inherited_key(self) -> str:
+        return "" if may_have_login(self) else super().inherited_key()
 
     async def models(self) -> Mapping[str, Profile]:
         return (await self._loaded_catalog()).profiles
@@ -49,15 +63,6 @@ class Codex(Agent):
             self._server = AppServer(self, catalog)
         self._server.join()
         return self._server
-
-
-def _bundled_binary() -> Path:
-    try:
-        from codex_cli_bin import bundled_codex_path
-
-        return Path(bundled_codex_path())
-    except (ImportError, FileNotFoundError):
-        raise not_installed(TITLE, "codex") from None
 
 
 DRIVER = Codex

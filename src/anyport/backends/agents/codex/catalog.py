@@ -18,6 +18,7 @@ _PROFILE = Profile(
     reasoning=True,
     result_media=True,
     tool_choices=frozenset({"required"}),
+    stops=False,
     plain_schemas=False,
     # Codex rewrites every schema: it loses these keywords, and prunes a large one.
     refused_keywords=frozenset(
@@ -75,7 +76,10 @@ def load_catalog(agent: Agent) -> Catalog:
         model["slug"]: [level["effort"] for level in model["supported_reasoning_levels"]]
         for model in models
     }
-    return Catalog(profiles, efforts, dumps({"models": [m | _PLAIN_MODEL for m in models]}))
+    edits = _PLAIN_MODEL
+    if agent.config.options.get("model_provider", "openai") != "openai":
+        edits = edits | {"use_responses_lite": False}  # other servers look for tools in `tools`
+    return Catalog(profiles, efforts, dumps({"models": [model | edits for model in models]}))
 
 
 def _bundled_models(agent: Agent) -> list[Json]:

@@ -1,12 +1,13 @@
 """The home and the settings that leave Codex with the client's prompt and tools alone."""
 
 import os
+import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from anyport.backends.agents.child import clean_environment, typed
+from anyport.backends.agents.child import clean_environment, home_in, typed
 from anyport.backends.agents.driver import Agent
 from anyport.core.json import Json, dumps
 from anyport.settings import state_dir
@@ -37,6 +38,7 @@ _SETTINGS: Json = {
     "model_reasoning_summary": "auto",
     "thread_unload_delay_secs": 0,
 }
+_NO_RETRIES = {"request_max_retries": 0, "stream_max_retries": 0}
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,7 @@ def make_home(agent: Agent, folder: Path) -> Home:
     private.mkdir()
     if agent.api_key:
         return Home(private, "ephemeral")
-    named = agent.config.env.get("CODEX_HOME") or os.environ.get("CODEX_HOME")
-    usual = Path(named or "~/.codex").expanduser().absolute()
+    usual = _usual_home(agent)
     if (usual / "auth.json").is_file():
         with suppress(OSError):  # Windows allows links only in developer mode
             (private / "auth.json").symlink_to(usual / "auth.json")
@@ -72,11 +73,20 @@ def make_home(agent: Agent, folder: Path) -> Home:
     return Home(lasting, "auto")
 
 
+def may_have_login(agent: Agent) -> bool:
+    """Whether the user's own Codex could be logged in where a private home does not see it."""
+    usual, store = _usual_home(agent), "file"
+    with suppress(OSError, ValueError):
+        config = tomllib.loads((usual / "config.toml").read_text("utf-8-sig"))
+        store = config.get("cli_auth_credentials_store", store)
+    return store != "file" or (usual / "auth.json").exists()
+
+
 def command(agent: Agent, home: Home, catalog: bytes, folder: Path) -> list[str]:
     (folder / "models.json").write_bytes(catalog)
     settings = {
         **_SETTINGS,
-        **dict(_flat(agent.config.options)),
+        **_options(agent),
         "model_catalog_json": str(folder / "models.json"),
         "cli_auth_credentials_store": home.store,
         "sqlite_home": str(folder),  # its logs quote tool results
@@ -87,7 +97,28 @@ def command(agent: Agent, home: Home, catalog: bytes, folder: Path) -> list[str]
 
 
 def environment(agent: Agent, home: Home) -> dict[str, str]:
-    return clean_environment() | agent.config.env | {"CODEX_HOME": str(home.path), "NO_COLOR": "1"}
+    keys = [str(value) for key, value in _options(agent).items() if key.endswith(".env_key")]
+    ours = {"CODEX_HOME": str(home.path), "NO_COLOR": "1"}
+    return clean_environment(*keys) | agent.config.env | ours
+
+
+def _usual_home(agent: Agent) -> Path:
+    env = clean_environment("CODEX_HOME") | agent.config.env
+    return Path(env.get("CODEX_HOME") or home_in(env) / ".codex").expanduser().absolute()
+
+
+def _options(agent: Agent) -> Json:
+    """The user's overrides. A server that they name gets plain HTTP and no retries by default."""
+    options = dict(_flat(agent.config.options))
+    url = options.get("openai_base_url") or agent.config.env.get(agent.url_variable)
+    if url and options.get("model_provider", "openai") == "openai":
+        # The built-in provider takes no settings, and spends seconds on trying WebSocket.
+        twin = {"name": "OpenAI", "base_url": url, "requires_openai_auth": True}
+        options.update(_flat({"model_provider": "anyport", "model_providers": {"anyport": twin}}))
+    provider = f"model_providers.{options.get('model_provider')}."
+    if provider + "base_url" in options:
+        return dict(_flat(_NO_RETRIES, provider)) | options
+    return options
 
 
 def _flat(table: Json, prefix: str = "") -> Iterator[tuple[str, object]]:

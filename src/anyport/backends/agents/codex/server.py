@@ -10,7 +10,7 @@ from anyport.backends.agents.codex import content, launch
 from anyport.backends.agents.codex.catalog import Catalog
 from anyport.backends.agents.codex.launch import TITLE
 from anyport.backends.agents.driver import Agent, Session
-from anyport.backends.agents.failures import key_refused, not_logged_in, refused
+from anyport.backends.agents.failures import NoLogin, key_refused, login_refused, refused
 from anyport.core.errors import ProxyError
 from anyport.core.json import Json
 from anyport.core.parts import Result
@@ -22,7 +22,7 @@ class AppServer:
         self.threads: dict[str, Session] = {}
         self._agent = agent
         self._child = Child(TITLE, self._receive, self._exited)
-        self._home: launch.Home | None = None
+        self._login_command = ""  # empty where a key is used
         self._ids = count(1)
         self._users = 0
         self._retired = False
@@ -63,15 +63,14 @@ class AppServer:
             raise refused(TITLE, 400 if error["code"] == -32600 else 502, error["message"])
         return answer["result"] or {}
 
-    def not_logged_in(self) -> ProxyError:
+    def unauthorized(self) -> ProxyError:
         self._retired = True  # it would not notice a new login
-        if self._agent.api_key or not self._home:
-            return key_refused(TITLE)
-        return not_logged_in(TITLE, self._home.login_command(self._agent.binary))
+        command = self._login_command
+        return login_refused(TITLE, command) if command else key_refused(TITLE)
 
     async def _start(self) -> Json:
         agent, folder = self._agent, self._child.folder
-        self._home = home = launch.make_home(agent, folder)
+        home = launch.make_home(agent, folder)
         command = launch.command(agent, home, self.catalog.edited, folder)
         await self._child.start(command, launch.environment(agent, home))
         about = {"name": "anyport", "version": __version__}
@@ -82,8 +81,11 @@ class AppServer:
         if agent.api_key:
             await self.call("account/login/start", {"type": "apiKey", "apiKey": agent.api_key})
         login = await self.call("account/read", {})
-        if login["requiresOpenaiAuth"] and not login["account"]:
-            raise self.not_logged_in()
+        if login["requiresOpenaiAuth"] and not agent.api_key:
+            self._login_command = home.login_command(agent.binary)
+            if not login["account"]:
+                self._retired = True
+                raise NoLogin(TITLE, self._login_command)
         # A system-wide file can still name MCP servers, and they only go off one by one.
         servers = (await self.call("config/read", {}))["config"].get("mcp_servers") or {}
         return {"mcp_servers": {name: {"enabled": False} for name in servers}}

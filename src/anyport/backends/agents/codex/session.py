@@ -32,6 +32,7 @@ _FROM_MODEL = {
     "rawResponse/completed",
 }
 _SOCKET_TROUBLE = re.compile(r"wss?://|websocket|stream disconnected", re.IGNORECASE)
+_NO_SERVER = re.compile(r"refused|unreachable|lookup address|no such host", re.IGNORECASE)
 _STATUS = {
     **dict.fromkeys(("usageLimitExceeded", "rateLimitExceeded", "apiKeySpendLimitExceeded"), 429),
     **dict.fromkeys(("projectSpendLimitExceeded", "organizationSpendLimitExceeded"), 429),
@@ -194,12 +195,13 @@ class CodexSession(Session):
         if kind == "contextWindowExceeded":
             raise Overflow
         if status == 401:
-            raise self._server.not_logged_in()
+            raise self._server.unauthorized()
         words = (will_retry and error.get("additionalDetails")) or error.get("message")
         if not words:
             raise Lost(TITLE)
         # Only by retrying does Codex get from WebSocket to HTTP. But it would repeat itself.
-        if will_retry and not self._streamed and status != 429 and _SOCKET_TROUBLE.search(words):
+        http_may_work = _SOCKET_TROUBLE.search(words) and (status or not _NO_SERVER.search(words))
+        if will_retry and http_may_work and status != 429 and not self._streamed:
             return
         raise refused(TITLE, status, words)
 
