@@ -252,6 +252,26 @@ def test_a_server_without_deferred_tools_gets_plain_ones(sent, backend):
     assert body["tools"] == [TOOL, TOOL | {"name": "later"}]
 
 
+def test_a_reference_to_a_tool_that_is_no_longer_offered_becomes_text(sent, proxy):
+    gone, kept = [{"type": "tool_reference", "tool_name": name} for name in ("gone", "later")]
+    tools = [TOOL, TOOL | {"name": "later", "defer_loading": True}]
+
+    body = sent(request(HI, assistant(CALL), user(RESULT | {"content": [gone, kept]}), tools=tools))
+
+    as_text, as_it_was = body["messages"][-1]["content"][0]["content"]
+    assert (as_text["type"], "gone" in as_text["text"], as_it_was) == ("text", True, kept)
+    assert "tool_reference_as_text" in proxy.notes
+
+
+def test_a_number_that_cannot_be_read_is_refused_where_the_request_must_be_rewritten(proxy):
+    marked = [{"type": "text", "text": letter, "x_size": "HUGE", **MARK} for letter in "abcde"]
+    body = json.dumps(request(user(*marked))).replace('"HUGE"', "1e999").encode()
+
+    reply = proxy.post("/v1/messages", body)
+
+    assert (reply.status, "out of range" in reply.text) == (400, True)
+
+
 @pytest.mark.parametrize(("automatic", "kept"), [({}, "adef"), (MARK, "aef")])
 def test_no_more_than_four_breakpoints_are_sent(sent, proxy, automatic, kept):
     blocks = [{"type": "text", "text": letter, **MARK} for letter in "abcdef"]

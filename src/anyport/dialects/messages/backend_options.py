@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Raw
 
 from anyport.core.items import Item
-from anyport.core.json import ANY, Json, present
+from anyport.core.json import ANY, Json, parse, present
 from anyport.core.notes import Notes
 from anyport.core.parts import Reasoning
 from anyport.core.profile import Profile
@@ -150,7 +150,7 @@ def _settle_stops(body: Json, options: Options, notes: Notes) -> None:
 
 
 def _plain(value: Any) -> Any:
-    return ANY.decode(value) if isinstance(value, Raw) else value
+    return parse(value, ANY) if isinstance(value, Raw) else value
 
 
 def _object(body: Json, name: str) -> Json:

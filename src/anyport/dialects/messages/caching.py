@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from anyport.core.json import ANY, Json, dumps
+from anyport.core.json import ANY, Json, dumps, parse
 from anyport.core.notes import Notes
 from anyport.core.parts import Result
 from anyport.core.profile import Profile
@@ -46,7 +46,7 @@ def _mark(body: Json) -> None:
 def _keep_only(body: Json, allowed: int) -> None:
     """Keep the first, which covers the preamble, and the last ones, which cover the most."""
     sections = [name for name in ("tools", "system", "messages") if name in body]
-    body.update({name: ANY.decode(dumps(body[name])) for name in sections})
+    body.update({name: parse(dumps(body[name]), ANY, name) for name in sections})
     marked = [block for name in sections for block in _marked(body[name])]
     for block in marked[1 : 1 - allowed]:
         del block[_MARKER]

@@ -8,10 +8,11 @@ from typing import Any
 from msgspec import structs
 
 from anyport.core.items import Item
+from anyport.core.json import json_object
 from anyport.core.notes import Notes
 from anyport.core.parts import Media, Opaque, Part, Reasoning, Result, Text
 from anyport.core.profile import Profile
-from anyport.core.request import Request
+from anyport.core.request import Request, Tool
 from anyport.core.source import revise
 from anyport.dialects.messages.wire import NAME
 
@@ -21,7 +22,7 @@ _MEDIA_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp", "applicati
 
 
 def mended(request: Request, profile: Profile, notes: Notes) -> Request:
-    mender = _Mender(profile, notes)
+    mender = _Mender(request.tools, profile, notes)
     system = mender.parts(request.system)
     items = [item for item in map(mender.item, request.items) if item]
     while items and items[0].role in ("system", "developer") and items[0].kinds == {Text}:
@@ -56,7 +57,8 @@ def _trimmed(prefill: Item, notes: Notes) -> Item:
 class _Mender:
     """Whatever needs no change comes back as the same object."""
 
-    def __init__(self, profile: Profile, notes: Notes) -> None:
+    def __init__(self, tools: Sequence[Tool], profile: Profile, notes: Notes) -> None:
+        self._tools = tools
         self._profile = profile
         self._notes = notes
 
@@ -89,10 +91,22 @@ class _Mender:
         if not part.text or part.text.isspace():
             self._notes.add("empty_dropped", "The backend refuses empty text.")
             return None
-        if part.source and "tool_name" in part.source.known and not self._profile.special_tools:
-            self._notes.add("tool_reference_as_text", "The backend has no deferred tools.")
-            return revise(part)
+        if part.source and "tool_name" in part.source.known:
+            return self._reference(part)
         return part
+
+    def _reference(self, part: Text) -> Text:
+        block = json_object(bytes(part.as_sent(NAME) or b"{}")) or {}
+        if block.get("type") != "tool_reference":
+            return part
+        if not self._profile.special_tools:
+            reason = "The backend has no deferred tools."
+        elif all(tool.name != block["tool_name"] for tool in self._tools):
+            reason = "The backend refuses a reference to a tool that is not offered."
+        else:
+            return part
+        self._notes.add("tool_reference_as_text", reason)
+        return revise(part)
 
     def _result(self, part: Result) -> Result:
         content = self.parts(part.content)
