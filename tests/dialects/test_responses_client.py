@@ -69,6 +69,7 @@ def test_a_stream_has_the_full_sequence_with_named_events(proxy, backend):
         *("output_item.done", "completed"),
     ]
     assert [line[7:] for line in reply.text.splitlines() if line.startswith("event: ")] == types
+    assert reply.text.endswith("}\n\ndata: [DONE]\n\n")
     judged(reply.events())
 
 

@@ -25,6 +25,8 @@ from anyport.dialects.responses import envelope, wire
 from anyport.dialects.responses.output import Output
 from anyport.dialects.responses.wire import NAME
 
+_DONE = b"data: [DONE]\n\n"  # Open Responses requires it, and OpenAI's own clients pass over it
+
 
 class Writer(ReplyWriter):
     """`on_response` is given the finished response object, before the client can have read it."""
@@ -77,7 +79,7 @@ class Writer(ReplyWriter):
         self._open([])
         response = self._finished()
         self._output.emit(f"response.{response['status']}", {"response": response})
-        return self._output.take()
+        return self._output.take() + _DONE
 
     def fail(self, error: ProxyError) -> bytes:
         # SDKs raise on the first event's nested error; Codex acts on the second event.
@@ -86,7 +88,7 @@ class Writer(ReplyWriter):
         flat = {name: nested["error"][name] for name in ("code", "message", "param")}
         self._output.emit("error", flat | nested)
         self._output.emit("response.failed", {"response": self._so_far() | envelope.failed(error)})
-        return self._output.take()
+        return self._output.take() + _DONE
 
     def keep_alive(self, as_content: bool = False) -> bytes:
         # Always an event, since Codex ignores comments. Some SDKs replace their snapshot with it.
