@@ -275,3 +275,21 @@ def test_a_stop_sequence_does_not_excuse_an_empty_stream(proxy_for, scripted):
     for prompt, sentence in [("Hi", "no reply"), ("word " * 1500, "too long")]:
         with pytest.raises(Failed, match=sentence):
             proxy.conversation("messages", stream=True, stop=["X"]).ask(prompt)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_bytes_that_are_no_text_never_reach_the_client(proxy_for, scripted, stream):
+    backend = scripted("responses")
+    response = b'{"status":"completed","output":[],"note":"\xff"}'
+    event = b'data: {"type":"response.completed","response":%b}\n\n' % response
+    backend.script(Bytes(event if stream else response))
+    reply = proxy_for(backend).post("/v1/responses", {"input": "Hi", "stream": stream})
+    assert (reply.status, "not valid responses JSON" in reply.text) == (502, True)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_failed_turn_keeps_no_frames_alive(proxy, backend, stream):
+    backend.script(Bytes([chunk({"content": "Half"}), b"data: {oops\n\n"]))
+    with pytest.raises(Failed):
+        proxy.conversation(stream=stream).ask("Hi")
+    eventually(lambda: proxy.last_turn.error.__traceback__ is None)

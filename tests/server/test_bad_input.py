@@ -3,6 +3,7 @@
 import gzip
 import json
 import sys
+import zlib
 
 import pytest
 
@@ -57,6 +58,7 @@ def test_input_as_clients_really_send_it(proxy, backend, path):
         (body_for(path, b'"%b"' % (b"[{" * 500)), {}, "[{" * 500),
         (b"\xef\xbb\xbf" + body_for(path), {"content-type": "text/plain"}, "Hi"),
         (gzip.compress(body_for(path)), {"content-encoding": "gzip"}, "Hi"),
+        (zlib.compress(body_for(path)), {"content-encoding": "deflate"}, "Hi"),
         (zstd.compress(body_for(path)), {"content-encoding": "zstd"}, "Hi"),
     ]:
         assert proxy.post(path, body, headers).status == 200
@@ -72,6 +74,8 @@ def test_size_and_compression_faults(proxy_for, backend, path):
         (large, "identity", 413),
         (zstd.compress(large), "zstd", 413),
         (b"this is not gzip", "gzip", 400),
+        (gzip.compress(large)[:30], "gzip", 400),
+        (b"this is not zstd", "zstd", 400),
         (b"{}", "rot13", 415),
     ]:
         response = proxy.post(path, body, {"content-encoding": encoding})
@@ -83,6 +87,13 @@ def test_too_many_tools(proxy):
     tools = [{"function": {"name": f"t{n}"}} for n in range(2049)]
     response = proxy.post("/v1/chat/completions", {"messages": [USER], "tools": tools})
     assert (response.status, "2048 tools" in message_of(response)) == (400, True)
+
+
+def test_commas_and_brackets_count_only_outside_strings(proxy):
+    path, texts = "/v1/chat/completions", ['[,"\\' * 3] * 400_000
+    assert proxy.post(path, body_for(path, x=texts)).status == 200
+    response = proxy.post(path, body_for(path, x=texts, y=[0] * 600_000))
+    assert (response.status, "1000000 values" in message_of(response)) == (400, True)
 
 
 def test_a_base_url_with_one_v1_too_many_still_works(proxy):

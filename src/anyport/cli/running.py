@@ -57,7 +57,12 @@ async def running(settings: Settings, lasting: bool = True) -> AsyncIterator[Run
         pipeline.observers.append(exits.enter_context(log_turns(settings)))
         app = build_app(pipeline)
         runner = web.AppRunner(
-            app, handler_cancellation=True, access_log=None, logger=_SILENT, shutdown_timeout=0.2
+            app,
+            auto_decompress=False,
+            handler_cancellation=True,
+            access_log=None,
+            logger=_SILENT,
+            shutdown_timeout=0.2,
         )
         await runner.setup()
         exits.push_async_callback(runner.cleanup)

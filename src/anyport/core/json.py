@@ -16,6 +16,7 @@ S = TypeVar("S")
 Json = dict[str, Any]
 
 MAX_DEPTH = 128
+MAX_VALUES = 1_000_000
 
 dumps = msgspec.json.Encoder().encode
 ANY: Decoder[Any] = Decoder()
@@ -26,7 +27,8 @@ _ESCAPE = re.compile(
     rb"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
     rb"|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
 )
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_BYTES = bytes(range(256))
+_SLICE = 1 << 16
 _STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 
 
@@ -75,15 +77,41 @@ def check_depth(data: bytes, at: str = "") -> None:
     """Refuse JSON so deep that the recursive code behind us could not walk it."""
     if data.count(b"{") + data.count(b"[") <= MAX_DEPTH:
         return
-    skeleton = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
-    brackets = b"".join(skeleton.split(b'"')[::2])
+    brackets = _outside_strings(data, b"[]{}")
     if max(accumulate(map(_STEP.__getitem__, brackets)), default=0) > MAX_DEPTH:
         raise _too_deep(at)
+
+
+def check_size(data: bytes) -> None:
+    """Refuse JSON of so many small values that their objects would fill the memory."""
+    is_dense = len(data) > 2 * MAX_VALUES and data.count(b",") >= MAX_VALUES
+    if is_dense and len(_outside_strings(data, b",")) >= MAX_VALUES:
+        raise BadField("", f"it holds more than {MAX_VALUES} values")
+
+
+def check_text(data: bytes, at: str = "") -> None:
+    """A Raw, or a field that is passed over, lets any bytes through."""
+    try:
+        data.decode()
+    except UnicodeError:
+        raise BadField(at, "it is not valid UTF-8") from None
 
 
 def present(**fields: Any) -> Json:
     """The fields that have a value."""
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _outside_strings(data: bytes, marks: bytes) -> bytes:
+    """Those of the `marks` in `data` that are no part of a string."""
+    plain = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    skeleton = plain.translate(None, _BYTES.translate(None, marks + b'"')).replace(b'""', b"")
+    found, is_inside = [], 0
+    for start in range(0, len(skeleton), _SLICE):  # a list of all strings could take gigabytes
+        pieces = skeleton[start : start + _SLICE].split(b'"')
+        found.append(b"".join(pieces[is_inside::2]))
+        is_inside = (is_inside + len(pieces) - 1) % 2
+    return b"".join(found)
 
 
 def _too_deep(at: str) -> BadField:

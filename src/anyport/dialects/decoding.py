@@ -8,12 +8,12 @@ from msgspec import Raw
 from anyport.core.bounded import Bounded
 from anyport.core.errors import BadField
 from anyport.core.items import Item
-from anyport.core.json import ARRAY, FIELDS, check_depth, parse, parse_each
-from anyport.core.request import Tool
+from anyport.core.json import ARRAY, FIELDS, check_depth, check_size, check_text, parse, parse_each
 
 T = TypeVar("T")
 
 MAX_TOOLS = 2048
+MAX_MESSAGES = 100_000
 _ENTRY_OVERHEAD = 300
 _NULL = Raw(b"null")
 
@@ -39,6 +39,7 @@ def forget_decoded() -> None:
 
 def split_body(body: bytes, *large: str) -> tuple[dict[str, Raw], list[Raw | None]]:
     """The top-level fields of a request, and apart from them the `large` ones (None if null)."""
+    check_size(body)
     fields = parse(body, FIELDS)
     taken = [fields.pop(name, None) for name in large]
     for name, raw in fields.items():
@@ -53,7 +54,10 @@ def decode_items(
     """Decode the history at `at`. One wire message may give several items."""
     if raw is None:
         raise BadField(at, "this field is required")
-    groups = parse_each(parse(raw, ARRAY, at), lambda message: decode_once(decode, message), at)
+    messages = parse(raw, ARRAY, at)
+    if len(messages) > MAX_MESSAGES:
+        raise BadField(at, f"it has more than {MAX_MESSAGES} entries")
+    groups = parse_each(messages, lambda message: decode_once(decode, message), at)
     return tuple([item for group in groups for item in group])
 
 
@@ -67,7 +71,8 @@ def decode_field(
         raise error.within(at) from None
 
 
-def limited(tools: Collection[Tool]) -> tuple[Tool, ...]:
+def limited(tools: Collection[T]) -> tuple[T, ...]:
+    """Tools, best before they are decoded."""
     if len(tools) > MAX_TOOLS:
         raise BadField("", f"it lists more than {MAX_TOOLS} tools")
     return tuple(tools)
@@ -85,8 +90,5 @@ def schema_bytes(raw: Raw, at: str, default: bytes = b"") -> bytes:
 
 def _check(data: bytes, at: str = "") -> None:
     """Refuse what a Raw lets through, but later stages and backends could not read."""
-    try:
-        data.decode()
-    except UnicodeError:
-        raise BadField(at, "it is not valid UTF-8") from None
+    check_text(data, at)
     check_depth(data, at)

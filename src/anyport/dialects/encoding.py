@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import Raw
 
-from anyport.core.json import ANY, Json
+from anyport.core.json import ANY, Json, parse
 from anyport.core.notes import Notes
 from anyport.core.request import Options, Request
 
@@ -57,4 +57,4 @@ def _object(value: Any) -> Json:
 
 
 def _plain(value: Any) -> Any:
-    return ANY.decode(value) if isinstance(value, Raw) else value
+    return parse(value, ANY) if isinstance(value, Raw) else value

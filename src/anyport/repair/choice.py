@@ -39,6 +39,10 @@ class ChoiceRepair:
         self._waiting: list[Event] = []  # calls that must not overtake held text
         self._unmade = ""  # the text of a call that was refused at the end
 
+    def __del__(self) -> None:
+        if self.scanner is not None:
+            self.scanner.abandon()
+
     @property
     def text(self) -> str:
         return "".join(self.scanner.flow.said.pieces) + self._unmade if self.scanner else ""

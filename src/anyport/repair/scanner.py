@@ -5,6 +5,7 @@ markup follows it; anything else shows that it was an example or a draft, and it
 """
 
 import re
+from collections.abc import Iterator
 
 from anyport.repair.flow import FinalCalls, Flow, Piece
 from anyport.repair.prose import Place, Prose, is_question
@@ -46,7 +47,7 @@ class Scanner:
         self._tools = tools
         self._thinking = Thinking(self.flow, tools)
         self._harmony = False
-        self._reader = self._read(opens_thinking, only_thinking)
+        self._reader: Iterator[None] = self._read(opens_thinking, only_thinking)
 
     def passes(self, text: str) -> bool:
         """The fast path: true if this is plain prose, which then counts as fed and released."""
@@ -73,6 +74,10 @@ class Scanner:
     def close(self, cut: bool) -> list[Piece]:
         self._cursor.ended, self.flow.cut = True, cut
         return self.feed("")
+
+    def abandon(self) -> None:
+        """A waiting reader holds us in a cycle, which would keep the whole text in memory."""
+        self._reader = iter(())
 
     def _read(self, opens_thinking: bool, only_thinking: bool) -> Step[None]:
         if only_thinking:

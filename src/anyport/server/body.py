@@ -1,5 +1,9 @@
 """Reads a request's body, within the size limit."""
 
+import io
+import sys
+import zlib
+
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
@@ -20,16 +24,42 @@ async def read_body(http: web.Request) -> bytes:
     pieces: list[bytes] = []
     size = 0
     try:
-        # aiohttp's own limit lets a small compressed body swell far past it first.
         while data := await http.content.readany():
             pieces.append(data)
             size += len(data)
             if size > limit:
                 raise _too_large(limit)
     except (web.RequestPayloadError, HttpProcessingError):
-        message = f"The request's body is damaged: it cannot be read as {encoding}."
-        raise ProxyError(400, "invalid_request", message) from None
-    return b"".join(pieces).removeprefix(b"\xef\xbb\xbf")
+        raise _damaged("HTTP") from None
+    body = b"".join(pieces)
+    if body and encoding != "identity":
+        body = _unpacked(body, encoding, limit + 1)
+        if len(body) > limit:
+            raise _too_large(limit)
+    return body.removeprefix(b"\xef\xbb\xbf")
+
+
+def _unpacked(body: bytes, encoding: str, most: int) -> bytes:
+    """aiohttp would go on unpacking a body that we have refused, while every other turn waits."""
+    import gzip
+
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    packed, is_gzip = io.BytesIO(body), encoding == "gzip"
+    try:
+        if encoding == "deflate":
+            return zlib.decompressobj().decompress(body, most)
+        with gzip.GzipFile(fileobj=packed) if is_gzip else zstd.ZstdFile(packed) as opened:
+            return opened.read(most)
+    except (OSError, EOFError, zlib.error, zstd.ZstdError):
+        raise _damaged(encoding) from None
+
+
+def _damaged(encoding: str) -> ProxyError:
+    message = f"The request's body is damaged: it cannot be read as {encoding}."
+    return ProxyError(400, "invalid_request", message)
 
 
 def _too_large(limit: int) -> ProxyError:

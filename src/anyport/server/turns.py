@@ -33,8 +33,19 @@ async def serve_turn(
     """`on_reply` gets all events of a reply that succeeded, before the client has its end."""
     turn = _new_turn(http, request, body)
     writer = writer or dialect_named(request.dialect).writer(request)
-    if request.stream:
-        return await _Stream(http, turn, writer).serve(on_reply)
+    try:
+        if request.stream:
+            return await _Stream(http, turn, writer).serve(on_reply)
+        return await _whole(http, turn, writer, on_reply)
+    finally:
+        # A traceback leads back to the turn, whose bytes would wait for the cycle collector.
+        for error in filter(None, [turn.error, *[attempt.error for attempt in turn.attempts]]):
+            error.__traceback__ = error.__context__ = None
+
+
+async def _whole(
+    http: web.Request, turn: Turn, writer: ReplyWriter, on_reply: OnReply | None
+) -> web.Response:
     try:
         async for _ in pipeline_of(http).run(turn):
             pass

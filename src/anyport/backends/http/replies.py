@@ -7,6 +7,7 @@ from anyport.backends.http.connection import MAX_REPLY_BYTES, read_whole, too_la
 from anyport.backends.http.probes import still_loading
 from anyport.core.errors import BadField, ProxyError
 from anyport.core.events import Event
+from anyport.core.json import check_text
 from anyport.core.turn import Attempt
 from anyport.dialects.base import Dialect
 from anyport.dialects.framing import Lines, ServerSentEvents
@@ -51,6 +52,7 @@ async def read_events(response: ClientResponse, dialect: Dialect, attempt: Attem
             if not body.startswith((b"{", b"[")):
                 what = "a web page" if body.startswith(b"<") else "plain text"
                 raise _unreadable(f"answered with {what} instead of a model's reply")
+            check_text(body)
             reader.whole(body, events)
             yield events
             return
@@ -62,6 +64,7 @@ async def read_events(response: ClientResponse, dialect: Dialect, attempt: Attem
                 raise too_large()
             payloads = frames.feed(data)
             for payload in payloads:
+                check_text(payload)
                 decode(payload, events)
             if payloads and payloads[-1] == b"[DONE]":
                 break  # some servers leave the connection open
@@ -71,6 +74,7 @@ async def read_events(response: ClientResponse, dialect: Dialect, attempt: Attem
             data = await content.readany()
         try:
             for payload in frames.close():
+                check_text(payload)
                 decode(payload, events)
         except BadField:
             pass  # half a frame: the stream was cut, which the missing Finish will show

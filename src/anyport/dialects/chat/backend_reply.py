@@ -64,6 +64,7 @@ class Reader(ReplyReader):
     def __init__(self) -> None:
         self._started = False
         self._calls: list[_OpenCall] = []
+        self._calls_at: dict[tuple[int, int | None], list[_OpenCall]] = {}  # None is any index
         self._finishes: dict[int, Finish | None] = {}
         self._has_streamed = False
         self._spelt: set[str] = set()
@@ -146,7 +147,7 @@ class Reader(ReplyReader):
         unbegun = {event.choice for event in calls if not event.call.arguments}
         for index, finish in self._finishes.items():
             events.append(finish or Finish("length" if index in unbegun else "stop", index))
-        self._calls, self._finishes = [], {}
+        self._calls, self._calls_at, self._finishes = [], {}, {}
 
     def _add_calls(self, choice: wire.Choice, delta: wire.Delta, fields: Json) -> None:
         listed = (fields.get("delta") or fields.get("message") or {}).get("tool_calls")
@@ -163,6 +164,8 @@ class Reader(ReplyReader):
             if call is None:
                 call = _OpenCall(index, fragment.index, legacy=not delta.tool_calls)
                 self._calls.append(call)
+                for place in {(index, fragment.index), (index, None)}:
+                    self._calls_at.setdefault(place, []).append(call)
             if name and name != call.name:  # some servers repeat the name, and some split it
                 call.name += name
             call.id = call.id or str(fragment.id or "")
@@ -173,11 +176,7 @@ class Reader(ReplyReader):
 
     def _continued(self, choice: int, part: wire.ToolCall, name: str | None) -> _OpenCall | None:
         """The call that a fragment adds to. Some servers give all calls one index, or none."""
-        candidates = [
-            call
-            for call in self._calls
-            if call.choice == choice and part.index in (None, call.index)
-        ]
+        candidates = self._calls_at.get((choice, part.index))
         if not candidates:
             return None
         call = candidates[-1]

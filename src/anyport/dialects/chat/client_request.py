@@ -153,14 +153,16 @@ def _call(raw: Raw) -> Call:
 
 
 def _tools(data: bytes) -> tuple[Tool, ...]:
-    return limited(parse_each(parse(data, ARRAY), _tool, ""))
+    return tuple(parse_each(limited(parse(data, ARRAY)), _tool, ""))
 
 
 def _functions(data: bytes) -> tuple[Tool, ...]:
     """The tool list of the API's first generation."""
     if data == b"null":
         return ()
-    return limited(parse_each(parse(data, ARRAY), lambda f: _function(parse(f, _DEFINITION)), ""))
+    return tuple(
+        parse_each(limited(parse(data, ARRAY)), lambda f: _function(parse(f, _DEFINITION)), "")
+    )
 
 
 def _tool(raw: Raw) -> Tool:

@@ -179,7 +179,7 @@ def _group(raw: Raw) -> list[Tool]:
         if value == _NULL:
             continue
         if name == "functionDeclarations":
-            tools += parse_each(parse(as_array(value), ARRAY, name), _function, name)
+            tools += parse_each(limited(parse(as_array(value), ARRAY, name)), _function, name)
         else:
             tools.append(Tool(name, kind="hosted", source=Source(NAME, Raw(dumps({name: value})))))
     return tools

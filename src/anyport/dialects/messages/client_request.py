@@ -100,7 +100,7 @@ def _output(given: wire.OutputFormat | None, at: str) -> OutputFormat | None:
 
 
 def _tools(data: bytes) -> tuple[Tool, ...]:
-    return limited(parse_each(parse(data, ARRAY), _tool, ""))
+    return tuple(parse_each(limited(parse(data, ARRAY)), _tool, ""))
 
 
 def _tool(raw: Raw) -> Tool:

@@ -141,7 +141,7 @@ def _image(data: str) -> Media:
 
 
 def _tools(data: bytes) -> tuple[Tool, ...]:
-    return limited(parse_each(parse(data, ARRAY), _tool, ""))
+    return tuple(parse_each(limited(parse(data, ARRAY)), _tool, ""))
 
 
 def _tool(raw: Raw) -> Tool:

@@ -56,7 +56,7 @@ def joined(listed: tuple[Tool, ...], *held: tuple[Tool, ...]) -> tuple[Tool, ...
 
 
 def _decode(entries: list[Raw], at: str) -> tuple[Tool, ...]:
-    return limited([tool for group in parse_each(entries, _entry, at) for tool in group])
+    return limited([tool for group in parse_each(limited(entries), _entry, at) for tool in group])
 
 
 def _entry(raw: Raw) -> list[Tool]:
@@ -64,7 +64,7 @@ def _entry(raw: Raw) -> list[Tool]:
         return [_tool(raw)]
     group = parse(raw, _NAMESPACE)
     wrapper = Source(NAME, raw, _NAMESPACE_FIELDS).leftover()
-    members = parse_each(group.tools, _tool, "tools")
+    members = parse_each(limited(group.tools), _tool, "tools")
     return [structs.replace(tool, namespace=group.name, wrapper=wrapper) for tool in members]
 
 

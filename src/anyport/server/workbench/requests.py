@@ -43,4 +43,5 @@ async def record_unreadable(request: web.Request, handler: Handler) -> web.Strea
             turn = Turn(Request(dialect=dialect_of(request)), path=request.path, error=error)
             turn.ended = time.monotonic()
             request.app[RECENT].keep(turn)
+            del turn  # the error's traceback holds this frame, and with it the refused body
         raise
