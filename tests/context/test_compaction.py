@@ -137,3 +137,40 @@ def test_claude_codes_compaction(stage):
     said_first = [text[:20] for _, text in after.texts[:3]]
     assert said_first == ["Say hello.", "<system-reminder>\nan", "This session is bein"]
     assert after.results == ["three"]
+
+
+def test_a_flattened_history_keeps_what_came_after_the_last_request(stage):
+    calls = Item("assistant", (*call("c2", "ls").parts, *call("c3", "pwd").parts))
+    stage.send(*HISTORY, reply=calls)
+    stage.edit(Delete(stage.item(SECRET)), Delete(stage.item("pwd")))
+    lines = [
+        *("[User]: Look", '[Assistant tool call]: run({"command":"cat a"})'),
+        *(f"[Tool result]: {SECRET}", "[Assistant]: Seen", "[User]: Keep this"),
+        *('[Assistant tool call]: run({"command":"ls"})', "[Tool result]: a.txt"),
+        *('[Assistant tool call]: run({"command":"pwd"})', "[Tool result]: /somewhere"),
+        "[User]: One more thing",
+    ]
+    flat = "<conversation>\n" + "\n".join(lines) + "\n</conversation>"
+    (text,) = texts(stage.send(user(flat), kind="compaction"))
+    assert text.endswith("[Tool result]: a.txt\n[User]: One more thing\n</conversation>")
+    assert "launch" not in text and "somewhere" not in text and text.count("Keep this") == 1
+
+
+def test_another_client_that_quotes_a_summary_gets_no_locked_nodes(new_stage):
+    stage = new_stage("", "gemini")
+    stage.send(*HISTORY, reply=said("Kept"))
+    stage.lock(stage.node("Keep this"))
+    compact(stage)
+    stage.client = ""
+    assert texts(stage.send(user("The summary"))) == ["The summary"]
+    stage.client = "gemini"
+    assert texts(stage.send(user("The summary"))) == ["Keep this", "The summary"]
+
+
+def test_a_fork_that_compacts_at_once_summarises_the_edited_transcript(edited):
+    edited.lock(edited.node("Keep this"))
+    history = (*HISTORY, said("Kept"), user("Sum up"))
+    asked = edited.send(*history, reply=said("The summary"), kind="compaction", conversation="c2")
+    assert texts(asked)[2:5] == [REMOVED, "Seen", "A note"]
+    after = edited.send(user("The summary"), conversation="c2")
+    assert texts(after) == ["Keep this", "The summary"]

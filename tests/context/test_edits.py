@@ -177,3 +177,25 @@ def test_the_effect_counts_what_is_saved_and_what_is_read_again(stage):
     effect = effect_of(before, stage.transcript)
     assert [(change.before, change.after) for change in effect.diff] == [(f"1 {LONG}", REMOVED)]
     assert (effect.saved, effect.reread) == (213 - 6, 100)
+
+
+@pytest.mark.parametrize("deleted", [["Next"], ["Fix it", "cat a", "Done", "Next"]])
+def test_a_stand_in_stays_so_that_the_prefix_holds(stage, deleted):
+    stage.send(*TASK, user("Next"))
+    stage.edit(*[Delete(stage.node(text)) for text in deleted])
+    first = texts(stage.send(*TASK, user("Next"), reply=said("Sure")))
+    stage.restart()
+    assert texts(stage.send(*TASK, user("Next"), said("Sure"), user("On"))) == [
+        *first,
+        "Sure",
+        "On",
+    ]
+
+
+def test_signed_reasoning_still_opens_its_turn(stage):
+    thought = Reasoning("Hm", seal=Seal("messages", "signature"))
+    turn = Item("assistant", (thought, *TASK[1].parts))
+    history = (user("Hi"), said("Hello"), user("Go"), turn, TASK[2])
+    stage.send(*history)
+    stage.edit(Delete(stage.node("Go")))
+    assert texts(stage.send(*history))[:4] == ["Hi", "Hello", "Continue.", "Hm"]

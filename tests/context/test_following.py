@@ -129,3 +129,14 @@ def test_the_client_cannot_clear_a_locked_result(stage):
     stage.lock(stage.node("old output"))
     edited = stage.send(*TASK[:2], result("c1", "[cleared]"), TASK[3], user("Next"))
     assert texts(edited)[2] == "old output"
+
+
+def test_a_result_that_comes_turns_after_its_call_goes_with_that_call(stage):
+    history = [user("Hi"), call("c1", "slow"), user("Well?"), said("Wait"), user("Ok")]
+    stage.send(*history[:3])
+    stage.edit(Delete(stage.item("slow")))
+    stage.send(*history, reply=call("c2", "ls"))
+    history += [call("c2", "ls"), result("c1", "late"), result("c2", "a.txt")]
+    wanted = ["Hi", "Well?", "Wait", "Ok", "ls", "a.txt"]
+    assert texts(stage.send(*history, reply=said("Done"))) == wanted
+    assert texts(stage.send(*history, said("Done"), user("On"))) == [*wanted, "Done", "On"]

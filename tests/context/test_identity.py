@@ -3,10 +3,13 @@
 import pytest
 from msgspec import structs
 
-from anyport.context.edits import Delete, Replace
+from anyport.context.edits import Delete, Insert, Replace
 from anyport.core.errors import ProxyError
+from anyport.core.items import Item
+from anyport.core.json import dumps
 from anyport.core.request import Request
-from tests.context.support import REMOVED, TASK, call, result, said, texts, user
+from anyport.dialects.responses.client_request import decode_request
+from tests.context.support import REMOVED, TASK, TOOLS, call, result, said, texts, user
 
 
 @pytest.fixture
@@ -129,3 +132,74 @@ def test_a_response_that_only_the_backend_can_expand_is_refused_once_edited(
     with pytest.raises(ProxyError, match="previous_response_id") as refusal:
         stage.relay(structs.replace(delta, items=(result("c2", "a"),), continues="resp_2"))
     assert refusal.value.status == 400
+
+
+@pytest.mark.parametrize(
+    "field", [{"items": [{"type": "item_reference", "id": "msg_1"}]}, {"conversation": "conv_1"}]
+)
+def test_other_references_to_the_backends_copy_are_refused_once_edited(stage, field):
+    stage.send(*TASK[:3], reply=said("Done"))
+    stage.edit(Delete(stage.item("Done")))
+    history = [{"role": "user", "content": "Fix it"}, *field.get("items", ())]
+    request = decode_request(dumps({"input": history, "conversation": field.get("conversation")}))
+    with pytest.raises(ProxyError, match="its own copy"):
+        stage.relay(request)
+
+
+def test_a_retry_of_a_history_that_began_elsewhere_keeps_the_edit(new_stage):
+    stage = new_stage("")
+    stage.send(*TASK, user("Next"), reply=said("Sure"))
+    stage.edit(Delete(stage.item("old output")))
+    assert texts(stage.send(*TASK, user("Next")))[2] == REMOVED
+
+
+@pytest.mark.parametrize("conversation", ["c1", ""])
+def test_edits_hold_when_the_client_keeps_only_a_part_of_our_reply(new_stage, conversation):
+    stage, answer = new_stage(conversation), "It is mended now, at last."
+    reply = f"<think>one two three four five six seven eight nine ten</think>{answer}"
+    stage.send(*TASK[:3], reply=said(reply))
+    stage.edit(Delete(stage.item("old output")), Delete(stage.item(reply)))
+    assert texts(stage.send(*TASK[:3], said(answer), user("Next")))[2:] == [REMOVED, "Next"]
+
+
+@pytest.mark.parametrize("keep_history", [False, True])
+@pytest.mark.parametrize("differs", ["prompt", "result", "system"])
+def test_a_conversation_that_is_nearly_the_same_keeps_its_own_text(
+    new_stage, differs, keep_history
+):
+    stage = new_stage("", keep_history=keep_history)
+
+    def send(name, *more, reply):
+        own = {part: f"The {part} of project A" for part in ("prompt", "result", "system")}
+        own[differs] = f"The {differs} of project {name}"
+        history = (user(own["prompt"]), TASK[1], result("c1", own["result"]), said("Ok"))
+        return texts(stage.send(*history, user("On"), *more, system=[own["system"]], reply=reply))
+
+    send("B", reply=said("Ok"))
+    send("A", reply=said("Ok"))
+    stage.edit(Replace(stage.item(f"The {differs} of project A"), "Edited"))
+    assert "Edited" not in send("B", said("Ok"), user("More"), reply=said("Ok"))
+    assert "Edited" in send("A", said("Ok"), user("More"), reply=said("Ok"))
+
+
+@pytest.mark.parametrize(
+    ("tools", "aside"),
+    [(TOOLS, {}), ((), {"system": ["You write titles."]}), ((), {})],
+    ids=["without the tools", "under other instructions", "only quoting"],
+)
+def test_an_unmarked_side_call_is_cleaned_and_disturbs_nothing(stage, tools, aside):
+    stage.send(*TASK[:3], tools=tools, reply=TASK[3])
+    stage.edit(Delete(stage.item("old output")), Insert(stage.node("Fix it"), "A note"))
+    before = stage.transcript
+    asked = stage.send(user("Name this: Fix it, old output, Done"), tools=(), **aside)
+    assert texts(asked)[-1] == f"Name this: Fix it, {REMOVED}, Done"
+    assert stage.transcript is before
+
+
+def test_starting_over_is_no_side_call_and_a_note_stays_behind_the_instructions(stage):
+    stage.send(Item.of_text("system", "Be brief."), *TASK[:3], reply=TASK[3])
+    stage.edit(Insert(stage.node("Fix it"), "A note"), Delete(stage.item("Fix it")))
+    again = stage.send(Item.of_text("system", "Be brief."), user("Fix it properly"))
+    assert texts(again) == ["Be brief.", "A note", "Fix it properly"]
+    stage.send(Item.of_text("developer", "Other rules"), user("Hi"), said("Hello"), user("On"))
+    assert [node.role for node, _ in stage.transcript.shown][:2] == ["developer", "user"]

@@ -82,11 +82,14 @@ def test_two_processes_see_each_others_edits(edited, new_stage):
     "damage",
     [
         lambda home: (home / "conversations.db").write_bytes(b"not a database" * 100),
+        lambda home: (home / "conversations.db").write_bytes(b""),
         lambda home: sql(home, "DELETE FROM blobs"),
+        lambda home: sql(home, "UPDATE blobs SET data = CAST(replace(data, 'Fix', 'Mix') AS BLOB)"),
+        lambda home: sql(home, "DELETE FROM transcripts"),
         lambda home: sql(home, "UPDATE transcripts SET state = x'7b'"),
         lambda home: sql(home, "PRAGMA user_version = 99"),
     ],
-    ids=["file", "items", "state", "newer"],
+    ids=["file", "emptied", "items", "altered", "no state", "state", "newer"],
 )
 def test_a_turn_is_refused_if_its_edits_cannot_be_loaded(edited, home, damage):
     edited.restart()
@@ -96,6 +99,13 @@ def test_a_turn_is_refused_if_its_edits_cannot_be_loaded(edited, home, damage):
     assert refusal.value.status == 503
     edited.send(user("Something new"), reply=said("Sure"), conversation="c2")
     assert edited.send(user("Something new"), said("Sure"), user("On"), conversation="c2")
+
+
+def test_a_damaged_conversation_is_refused_even_its_first_request(edited, home):
+    edited.restart()
+    sql(home, "DELETE FROM blobs")
+    with pytest.raises(ProxyError, match="c1 is damaged"):
+        edited.send(TASK[0])
 
 
 def test_an_edit_that_cannot_be_stored_has_not_happened(edited):

@@ -17,6 +17,7 @@ from anyport.context.pieces import INSTRUCTIONS, Node, Piece, leads
 Pairs = dict[str, Piece]  # the old piece, by the new piece's provisional id
 
 _LOOKAHEAD = 32  # old pieces that an altered one is compared with
+_LEAST_EXCERPT = 20  # characters
 _SAMPLE = 20_000  # characters by which texts are compared
 _WORD = re.compile(r"\w+")
 
@@ -43,6 +44,14 @@ def is_same(new: Piece, old: Piece | None) -> bool:
 
 def is_alike(new: Piece, old: Piece) -> bool:
     return _overlap(_words(new), _words(old))
+
+
+def is_retouched(new: Piece, old: Piece) -> bool:
+    """A reply that the client has cut short, stripped of its thinking, or added to."""
+    if _shape(new) != _shape(old) or _shape(new) != ("assistant", "text", ""):
+        return False
+    shorter, longer = sorted([new.content.text.strip(), old.content.text.strip()], key=len)
+    return len(shorter) >= _LEAST_EXCERPT and shorter in longer
 
 
 def _words(piece: Piece) -> set[str]:
@@ -145,7 +154,8 @@ class _Matcher:
                 near = [
                     at for at in range(start, len(old))[:_LOOKAHEAD] if _shape(old[at]) == shape
                 ]
-                found = list(islice((at for at in near if _overlap(own, words(at))), 1))
+                alike = (i for i in near if _overlap(own, words(i)) or is_retouched(piece, old[i]))
+                found = list(islice(alike, 1))
             if found:
                 pairs[piece.id] = old[found[0]]
                 start = found[0] + 1

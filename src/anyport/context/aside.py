@@ -3,25 +3,42 @@
 They get the user's edits, and change nothing.
 """
 
-import re
 from itertools import takewhile
 
 from msgspec import structs
 
-from anyport.context.align import align
+from anyport.context import flat
+from anyport.context.align import align, is_alike, is_same
 from anyport.context.follow import Left, moved_to, new_pieces
-from anyport.context.pieces import Place, split
-from anyport.context.plain import flattened
+from anyport.context.pieces import INSTRUCTIONS, Place, leads, split, spoken
 from anyport.context.rebuild import rebuild
-from anyport.context.scrub import scrubbed
+from anyport.context.scrub import scrubbed, without_removed
 from anyport.context.transcript import Transcript
 from anyport.core.parts import Text
 from anyport.core.request import Request
 from anyport.core.source import revise
 
-# OpenCode's flattened history. The closing tag may also occur inside it, so the last one counts.
-_FLAT = re.compile(r"<conversation>\n?(.*)</conversation>", re.DOTALL)
-_FLAT_RESULT_CHARS = 2000  # it keeps no more of a result, or the summary call would overflow
+_QUOTE_CHARS = 60
+
+
+def is_beside(request: Request, transcript: Transcript) -> bool:
+    """Whether a request with no history, under a conversation's id, is no part of it.
+
+    A conversation that starts over keeps its instructions and its tools.
+    """
+    new, old = split(request.items, request.system), transcript.cursor
+    pairs = align(old, new, rewritten=True)
+    said, was_said = spoken(new), spoken(old)
+    if transcript.compaction or not was_said or any(is_same(p, pairs.get(p.id)) for p in said):
+        return False
+    told, was_told = (leads(n for n in nodes if n.role in INSTRUCTIONS) for nodes in (new, old))
+    retold = any(is_same(a, b) or is_alike(a, b) for a in told for b in was_told)
+    if request.tools:
+        return bool(told and was_told) and not retold
+    text = " ".join([piece.content.text for piece in said])
+    heads = {piece.content.text.strip()[:_QUOTE_CHARS] for piece in was_said}
+    quotes = sum(len(head) > 3 and head in text for head in heads)
+    return bool(transcript.toolset.tools or (told and not retold) or quotes > 1)
 
 
 def edit_aside(request: Request, transcript: Transcript) -> Request:
@@ -45,24 +62,18 @@ def edit_compaction(request: Request, transcript: Transcript | None, prompt: str
     """Summarise the edited transcript, by the user's own `prompt` if there is one."""
     text = _instruction(request)
     alone = sum(item.role not in ("system", "developer") for item in request.items) == 1
-    flat = _FLAT.search(text) if alone else None
-    if not flat:
+    found = flat.HISTORY.search(text) if alone else None
+    if not found:
         request = edit_aside(request, transcript) if transcript else request
         return _with_instruction(request, prompt) if prompt else request
-    before, history, after = text[: flat.start(1)], flat[1], text[flat.end(1) :]
+    before, history, after = text[: found.start(1)], found[1], text[found.end(1) :]
     if prompt:
         after = f"</conversation>\n\n{prompt}"
     if transcript:
-        history = flattened(transcript, _FLAT_RESULT_CHARS)
-        before, after = (_clean(prose, transcript) for prose in (before, after))
+        history = flat.rewritten(history, transcript)
+        before, after = (without_removed(prose, transcript) for prose in (before, after))
     changed = before + history + after
     return request if changed == text else _with_instruction(request, changed)
-
-
-def _clean(prose: str, transcript: Transcript) -> str:
-    (piece,) = split((), (Text(prose),))[0].pieces
-    change = scrubbed(transcript, [piece]).get(piece.id)
-    return change.content.text if change and change.content else prose
 
 
 def _instruction_at(request: Request) -> int | None:

@@ -28,7 +28,11 @@ class Blob(ABC):
 
     @cached_property
     def address(self) -> str:
-        return blake2b(self.encode(), digest_size=16).hexdigest()
+        return address_of(self.encode())
+
+
+def address_of(data: bytes) -> str:
+    return blake2b(data, digest_size=16).hexdigest()
 
 
 class Content(Blob):

@@ -8,7 +8,7 @@ from msgspec import structs
 from anyport.context import cleanups
 from anyport.context.content import Content, bare
 from anyport.context.edits import Clean, Delete, Edit, Insert, Replace, Restore, SetTool, Shorten
-from anyport.context.pieces import INSTRUCTIONS, Node, NodeRole, Piece
+from anyport.context.pieces import INSTRUCTIONS, Node, NodeRole, Piece, split
 from anyport.context.plain import cut
 from anyport.context.transcript import (
     DELETED,
@@ -23,8 +23,9 @@ from anyport.context.transcript import (
     tool_name,
 )
 from anyport.core.errors import BadField
+from anyport.core.items import Item
 from anyport.core.json import check_depth, json_object
-from anyport.core.parts import Call, Result, Text
+from anyport.core.parts import Call, Part, Result, Text
 
 
 def apply_edits(transcript: Transcript, edits: Sequence[Edit], label: str = "") -> Transcript:
@@ -62,7 +63,7 @@ class Editor:
             case Replace():
                 self._replace(edit.id, edit.text)
             case Insert():
-                self.insert(edit.after, edit.role, [written(edit.role, edit.text)])
+                self.add(edit.after, split([Item.of_text(edit.role, edit.text)])[0])
             case Shorten():
                 self._shorten(edit.id, edit.keep)
             case Restore():
@@ -76,9 +77,17 @@ class Editor:
     def shown(self, node: Node) -> list[Entry]:
         return entries(node, self._changes)
 
-    def insert(self, after: str | None, role: NodeRole, contents: Sequence[Content]) -> Node:
-        texts = [Piece(str(at), "text", content) for at, content in enumerate(contents)]
-        return self._add(after, role, [Entry(piece, piece.content) for piece in texts])
+    def add(self, after: str | None, node: Node) -> Node:
+        """Insert a node that `split` has made of the user's own items."""
+        answered = {piece.owner for piece in node.pieces if piece.kind == "result"}
+        if "" in answered:
+            raise InvalidEdit("A new result needs its call, before it in the same node.")
+        for piece in node.pieces:
+            if piece.kind == "call" and piece.id not in answered:
+                raise InvalidEdit(f"The new call of {piece.content.name} needs its result.")
+            if piece.kind in ("text", "call"):
+                _check_text(piece.content.parts[0], piece.content.text)
+        return self._add(after, node.role, [Entry(piece, piece.content) for piece in node.pieces])
 
     def move(self, node: Node, after: str | None) -> Node:
         """The cursor keeps the client's order, so a moved node is a copy of a deleted one."""
@@ -149,14 +158,14 @@ class Editor:
         is_node = id_ in self._homes and self._homes[id_].id == id_
         first, *rest = self._editable(id_, ("text",) if is_node else ("text", "result", "call"))
         if rest or text != first.content.text:
-            self._changes[first.piece.id] = Change(_with_text(first.content, text), written=True)
+            self._changes[first.piece.id] = Change(with_text(first.content, text), written=True)
             self._changes |= {entry.piece.id: DELETED for entry in rest}
 
     def _shorten(self, id_: str, keep: int) -> None:
         for piece, content in self._editable(id_, ("result", "text")):
             if (text := cut(content.text, keep)) != content.text:
                 is_own = self._changes.get(piece.id, DELETED).written
-                self._changes[piece.id] = Change(_with_text(content, text), is_own)
+                self._changes[piece.id] = Change(with_text(content, text), is_own)
 
     def _set_tool(self, edit: SetTool) -> None:
         tool = next((t for t in self._base.toolset.tools if tool_name(t) == edit.name), None)
@@ -171,24 +180,22 @@ class Editor:
             self._changes.pop(id_, None)
 
 
-def written(role: NodeRole, text: str) -> Content:
-    if role == "compaction" or role == "unknown":
-        raise InvalidEdit(f"A node of role {role!r} cannot hold text of your own.")
-    return _with_text(Content(role, [Text("")]), text)
-
-
-def _with_text(content: Content, text: str) -> Content:
-    if not text.strip():
-        raise InvalidEdit("The text is empty. Delete the item instead.")
+def with_text(content: Content, text: str) -> Content:
+    _check_text(content.parts[0], text)
     match part := bare(content.parts[0]):
         case Result():
             others = [inner for inner in part.content if type(inner) is not Text]
             return Content("tool", [structs.replace(part, content=(Text(text), *others))])
         case Call():
-            if part.kind != "custom" and not _is_arguments(text):
-                raise InvalidEdit(f"The arguments of {part.name} must be a JSON object.")
             return Content("assistant", [structs.replace(part, arguments=text)])
     return Content(content.role, [Text(text)])
+
+
+def _check_text(part: Part, text: str) -> None:
+    if not text.strip():
+        raise InvalidEdit("The text is empty. Delete the item instead.")
+    if type(part) is Call and part.kind != "custom" and not _is_arguments(text):
+        raise InvalidEdit(f"The arguments of {part.name} must be a JSON object.")
 
 
 def _is_arguments(text: str) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 
 from anyport.context.lineage import Lineage, overlap
-from anyport.context.pieces import INSTRUCTIONS, Node, leads, split
+from anyport.context.pieces import INSTRUCTIONS, Node, split, spoken
 from anyport.context.session import Facts, Session
 from anyport.context.sessions import MAX_SESSIONS, Sessions
-from anyport.context.store import StorageError
+from anyport.context.store import Damaged, StorageError
 from anyport.context.transcript import Transcript, opens_with
 from anyport.core.bounded import Bounded
 from anyport.core.ids import new_id
@@ -20,6 +20,7 @@ Tip = tuple[bytes, ...]
 
 _PLAIN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 _MAX_NEW_ITEMS = 100  # after the last reply
+_TWINS = 4  # conversations that are remembered under one tip
 _RECENT = 4  # conversations that a side call without an id is compared with
 
 
@@ -36,7 +37,7 @@ class Finder:
     def __init__(self, sessions: Sessions) -> None:
         self._sessions = sessions
         # Shortcuts to the conversations that are only in memory, where a wrong guess costs little.
-        self._tips: Bounded[Tip, str] = Bounded(4 * MAX_SESSIONS)
+        self._tips: Bounded[Tip, tuple[str, ...]] = Bounded(4 * MAX_SESSIONS)
         self._responses: Bounded[str, str] = Bounded(4 * MAX_SESSIONS)
         self._summaries: Bounded[str, tuple[str, str]] = Bounded(_RECENT * 4)
 
@@ -44,16 +45,18 @@ class Finder:
         """The conversation that a request continues, a fork of one, or a new one."""
         try:
             return self._named(turn, request) if turn.conversation else self._unnamed(turn, request)
-        except StorageError:
-            known = None if turn.conversation else self._by_tip(request)
-            if known is None and _has_history(request):
-                raise  # it may be an edited one
-            return known or _new(turn)
+        except StorageError as error:
+            known = [] if turn.conversation else self._by_tip(request)
+            is_its_own = isinstance(error, Damaged) and error.session == _id_of(turn)
+            if is_its_own or (not known and has_history(request)):
+                raise  # it is, or may be, an edited one
+            return known[0] if known else _new(turn)
 
     def of_aside(self, turn: Turn, request: Request) -> Session | None:
         """The conversation that a compaction, a title call or the like is about."""
         if turn.conversation:
-            return self._sessions.get(session_id(turn.conversation))
+            session = self._named(turn, request)  # a fork may compact before its first turn
+            return None if session.is_blank else session
         history = split(request.items, request.system)
         recent = [s for s in self._sessions.live() if s.facts.client == turn.client]
         recent = [session for session in recent if not session.facts.named][:_RECENT]
@@ -61,7 +64,7 @@ class Finder:
         candidates += [s for s in recent if s.facts.edited or turn.kind == "compaction"]
         scored = [(overlap(session.transcript, history), session) for session in candidates]
         shared, best = max(scored, key=lambda pair: pair[0], default=(0, None))
-        if shared or (turn.kind == "compaction" and _has_history(request)):
+        if shared or (turn.kind == "compaction" and has_history(request)):
             return best if shared else None
         # With its history flattened, it can only be about the latest conversation.
         latest = recent[0].id if recent else self._sessions.store.latest(turn.client)
@@ -77,16 +80,21 @@ class Finder:
             return
         self._summaries.pop(session.id)
         history = session.history
-        self._tips.put(_tip(history), session.id)
+        self._note_tip(history, session)
         if history and history[-1].role == "assistant":
             if len(session.replies) > 1:  # a repeat of a first request is a new conversation
-                self._tips.put(_tip(history[:-1]), session.id)
+                self._note_tip(history[:-1], session)
             if session.replies and session.replies[-1].id:
                 self._responses.put(session.replies[-1].id, session.id)
 
+    def _note_tip(self, history: Sequence[Item], session: Session) -> None:
+        tip = _tip(history)
+        twins = dict.fromkeys([session.id, *(self._tips.get(tip) or ())])
+        self._tips.put(tip, tuple(twins)[:_TWINS])
+
     def _named(self, turn: Turn, request: Request) -> Session:
         session = self._sessions.blank(session_id(turn.conversation))
-        if session.is_blank and self._sessions.store.exists and _has_history(request):
+        if session.is_blank and self._sessions.store.exists and has_history(request):
             if request.continues:
                 return self._by_response(turn, request) or session
             history = split(request.items, request.system)
@@ -98,22 +106,42 @@ class Finder:
     def _unnamed(self, turn: Turn, request: Request) -> Session:
         if request.continues:
             return self._by_response(turn, request) or _new(turn)
-        fork = None
-        pending = dict(self._summaries.values())
+        known = self._by_tip(request)
+        if edited := [session for session in known if session.facts.edited]:
+            return edited[0]
+        pending, heir = dict(self._summaries.values()), None
         if self._sessions.store.exists:
             pending = self._sessions.store.summaries(turn.client) | pending
-            history = split(request.items, request.system)
-            for session in self._stored(turn, history):
-                lineage = _lineage(session, history)
-                if lineage.continues:
-                    return _new(turn, fork) if fork and not session.facts.edited else session
-                fork = fork or lineage.fork(all_edits=False)
-        found = self._by_summary(pending, request) or (None if fork else self._by_tip(request))
-        return found or _new(turn, fork)
+            heir = self._nearest(turn, split(request.items, request.system), known)
+        if heir and heir.revision:
+            return heir
+        return (
+            self._by_summary(turn, pending, request) or heir or (known[0] if known else _new(turn))
+        )
+
+    def _nearest(self, turn: Turn, history: Sequence[Node], known: list[Session]) -> Session | None:
+        """The stored conversation, or a fork of one, that has most in common with a history.
+
+        One of `known` is taken instead if it has more: then it is no early change that differs.
+        """
+        ranked: list[tuple[tuple[int, bool, bool], Session]] = []
+        for session in self._stored(turn, history):
+            if known and not session.facts.edited:
+                break
+            lineage = _lineage(session, history)
+            if lineage.continues:
+                ranked.append(((lineage.likeness, session.facts.edited, True), session))
+                if not session.facts.edited:
+                    break
+            elif fork := lineage.fork(all_edits=False):
+                ranked.append(((lineage.likeness, True, False), _new(turn, fork)))
+        if not ranked:
+            return None
+        ranked += [((_lineage(s, history).likeness, False, True), s) for s in known]
+        return max(ranked, key=lambda pair: pair[0])[1]
 
     def _stored(self, turn: Turn, history: Sequence[Node]) -> Iterator[Session]:
-        said = leads(node for node in history if node.role not in INSTRUCTIONS)
-        marks = dict.fromkeys(piece.content.key for piece in said)
+        marks = dict.fromkeys(piece.content.key for piece in spoken(history))
         ids = self._sessions.store.marked(turn.client, marks, named_too=bool(turn.conversation))
         return filter(None, map(self._sessions.get, ids))
 
@@ -123,42 +151,51 @@ class Finder:
         id_ = stored[0] if stored else self._responses.get(request.continues)
         return self._sessions.get(id_) if id_ else None
 
-    def _by_summary(self, pending: dict[str, str], request: Request) -> Session | None:
-        for id_, summary in reversed(pending.items()):
-            if opens_with(request, summary):
-                return self._sessions.get(id_)
-        return None
+    def _by_summary(self, turn: Turn, pending: dict[str, str], request: Request) -> Session | None:
+        ids = (id_ for id_, summary in reversed(pending.items()) if opens_with(request, summary))
+        sessions = filter(None, map(self._sessions.get, ids))
+        return next((session for session in sessions if session.facts.client == turn.client), None)
 
-    def _by_tip(self, request: Request) -> Session | None:
+    def _by_tip(self, request: Request) -> list[Session]:
         items = request.items
         for end in range(len(items), 0, -1)[:_MAX_NEW_ITEMS]:
-            id_ = self._tips.get(_tip(items[:end]))
-            if id_ and (session := self._sessions.get(id_)) and _awaits(session, items[:end]):
-                return session
+            tip = _tip(items[:end])
+            sessions = filter(None, map(self._sessions.get, self._tips.get(tip) or ()))
+            if found := [session for session in sessions if _awaits(session, tip, request)]:
+                return found
             if items[end - 1].role == "assistant":
                 break
-        return None
+        return []
 
 
-def _new(turn: Turn, fork: Transcript | None = None) -> Session:
-    id_ = session_id(turn.conversation) if turn.conversation else new_id("s-")
-    edited = fork is not None and fork.edited
-    return Session(Facts(id=id_, named=bool(turn.conversation), edited=edited), fork)
-
-
-def _lineage(session: Session, history: Sequence[Node]) -> Lineage:
-    return Lineage(session.transcript, history, {reply.key for reply in session.replies})
-
-
-def _has_history(request: Request) -> bool:
+def has_history(request: Request) -> bool:
     return bool(request.continues) or any(item.role == "assistant" for item in request.items)
 
 
-def _awaits(session: Session, items: Sequence[Item]) -> bool:
-    """Whether an unedited conversation is still where a remembered tip says that it was."""
-    if session.facts.edited or session.turn:
+def _id_of(turn: Turn) -> str:
+    return session_id(turn.conversation) if turn.conversation else new_id("s-")
+
+
+def _new(turn: Turn, fork: Transcript | None = None) -> Session:
+    edited = fork is not None and fork.edited
+    return Session(Facts(id=_id_of(turn), named=bool(turn.conversation), edited=edited), fork)
+
+
+def _lineage(session: Session, history: Sequence[Node]) -> Lineage:
+    return Lineage(
+        session.transcript,
+        history,
+        [reply.key for reply in session.replies if reply.kind != "compaction"],
+    )
+
+
+def _awaits(session: Session, tip: Tip, request: Request) -> bool:
+    """Whether a conversation is still where a remembered tip says that it was."""
+    history = session.history
+    if session.turn:
         return False
-    tip, history = _tip(items), session.history
+    if session.facts.edited:  # a guess will not do
+        return tip == _tip(history) and session.is_extended_by(request)
     return tip == _tip(history) or (len(session.replies) > 1 and tip == _tip(history[:-1]))
 
 

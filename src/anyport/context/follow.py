@@ -1,16 +1,18 @@
 """Moving the cursor: what the client withdrew is popped, what is new is added, and edits hold."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec import structs
 
-from anyport.context.align import Pairs, align
+from anyport.context.align import Pairs, align, is_same
 from anyport.context.content import Toolset
 from anyport.context.pieces import INSTRUCTIONS, Node, Piece, Place, leads, split
 from anyport.context.scrub import scrubbed
 from anyport.context.transcript import Change, Compaction, Step, Transcript, opens_with
 from anyport.core.items import Item
+from anyport.core.parts import Result
 from anyport.core.request import Request
 
 
@@ -26,16 +28,28 @@ class Left(NamedTuple):
 Fate = Callable[[Left], Place]
 
 
-def follow(transcript: Transcript, request: Request) -> Transcript:
-    new = split(request.items, request.system)
-    done = transcript.compaction
-    if done and (opens_with(request, done.summary) or _has_shrunk(transcript.cursor, new)):
-        moved = _after_compaction(transcript, new, done)
-    else:
-        moved = _after_turn(transcript, new)
+def follow(transcript: Transcript, request: Request, last: Request | None = None) -> Transcript:
+    """`last` is the request that it followed before, if that is at hand. It only saves work."""
+    moved = _after_more(transcript, request, last) if last else None
+    if moved is None:
+        new, done = split(request.items, request.system), transcript.compaction
+        if done and (opens_with(request, done.summary) or _has_shrunk(transcript.cursor, new)):
+            moved = _after_compaction(transcript, new, done)
+        else:
+            moved = _after_turn(transcript, new, align(transcript.nodes, new))
     if moved.toolset.tools is not request.tools:
         moved = structs.replace(moved, toolset=Toolset(request.tools))
     return _reanchored(moved, keep={piece.id for piece in leads(moved.cursor)})
+
+
+def shared_items(request: Request, last: Request) -> int:
+    """How many items it begins with that are the very same, under the same system text."""
+    if request.system != last.system:
+        return 0
+    pairs = enumerate(zip(request.items, last.items, strict=False))
+    return next(
+        (at for at, (a, b) in pairs if a is not b), min(len(request.items), len(last.items))
+    )
 
 
 def with_reply(transcript: Transcript, reply: Item) -> Transcript:
@@ -47,6 +61,8 @@ def with_reply(transcript: Transcript, reply: Item) -> Transcript:
     ]
     added = [Node(ids.next("n"), node.role, _named(node, {}, ids)) for node in unsent]
     grown = structs.replace(transcript, nodes=(*transcript.nodes, *added), last_id=ids.last)
+    if transcript.changes and transcript.ends_with_reply:
+        grown = structs.replace(grown, prompted=grown.prompted | {node.id for node in added})
     is_first = all(node.role != "assistant" for node in transcript.cursor)
     # Many conversations open alike, so from now on the reply is needed to prove which this is.
     return _reanchored(grown, keep=()) if is_first else grown
@@ -68,20 +84,58 @@ def moved_to(transcript: Transcript, new: Sequence[Node], pairs: Pairs, fate: Fa
 
     behind: dict[int, list[Node]] = {}
     touched = _touched(transcript)
+    opening = len(list(takewhile(lambda node: node.role in INSTRUCTIONS, new))) - 1
     for after, left in _left(transcript.nodes, taken, heirs, new, pairs):
         place, node = fate(left), left.node
         if place != "gone" or any(piece.id in touched for piece in node.pieces):
             id_ = node.id if left.whole else ids.next("n")
             kept = Node(id_, node.role, node.pieces, place, node.locked and place != "gone")
-            behind.setdefault(after, []).append(kept)
+            is_too_early = after < 0 and node.role not in INSTRUCTIONS
+            behind.setdefault(opening if is_too_early else after, []).append(kept)
     nodes = behind.get(-1, [])
     for index, node in enumerate(cursor):
         nodes += [node, *behind.get(index, ())]
     return structs.replace(transcript, nodes=tuple(nodes), last_id=ids.last)
 
 
-def _after_turn(transcript: Transcript, new: list[Node]) -> Transcript:
-    pairs = align(transcript.nodes, new)
+def _after_more(transcript: Transcript, request: Request, last: Request) -> Transcript | None:
+    """The usual turn, which differs from the last one only at its end. None for any other."""
+    nodes, shared = transcript.nodes, shared_items(request, last)
+    starts = ((at, _turn_start(nodes[at])) for at in reversed(range(len(nodes))))
+    at, start = next(((at, start) for at, start in starts if 0 < start < shared), (0, 0))
+    if not start or transcript.compaction or request.items[start - 1].role == "assistant":
+        return None
+    head, tail = nodes[:at], nodes[at:]
+    new = split(request.items, start=start)
+    if any(_ends_after(node, start) for node in head) or not all(map(_is_complete, new)):
+        return None  # a result stands apart from its call
+    pairs = align(tail, new)
+    if not all(is_same(p, pairs.get(p.id)) for p in leads(new) if p.content.role == "assistant"):
+        return None
+    moved = _after_turn(structs.replace(transcript, nodes=tail), new, pairs)
+    return structs.replace(moved, nodes=head + moved.nodes)
+
+
+def _turn_start(node: Node) -> int:
+    """The first item of a model's turn that the client has sent; 0 for any other node."""
+    if node.role != "assistant" or node.place != "sent" or node.pieces[0].kind == "result":
+        return 0
+    return min((index for piece in node.pieces for index, _ in piece.spots), default=0)
+
+
+def _ends_after(node: Node, start: int) -> bool:
+    spots = node.pieces[-1].spots
+    return node.place == "sent" and (not spots or spots[-1][0] >= start)
+
+
+def _is_complete(node: Node) -> bool:
+    """Whether each of its results answers one of its own calls."""
+    calls = {piece.id: piece.call_id for piece in node.pieces if piece.kind == "call"}
+    results = [(piece.owner, piece.content.parts[0]) for piece in node.pieces]
+    return all(calls.get(owner) == part.call_id for owner, part in results if type(part) is Result)
+
+
+def _after_turn(transcript: Transcript, new: list[Node], pairs: Pairs) -> Transcript:
     conflict = transcript.conflict
 
     def fate(left: Left) -> Place:

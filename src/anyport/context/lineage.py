@@ -1,11 +1,11 @@
 """Whether a history descends from a transcript, where no id says so."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from msgspec import structs
 
-from anyport.context.align import align, is_alike, is_same
-from anyport.context.pieces import INSTRUCTIONS, Node, Piece, leads
+from anyport.context.align import align, is_alike, is_retouched, is_same
+from anyport.context.pieces import INSTRUCTIONS, Node, Piece, leads, spoken
 from anyport.context.transcript import Transcript, patched
 
 _PROOF_PER_DOUBT = 3  # equal nodes that make up for one piece which is quite different
@@ -14,12 +14,17 @@ _PROOF_PER_DOUBT = 3  # equal nodes that make up for one piece which is quite di
 class Lineage:
     """How far a history follows a transcript's cursor, early changes allowed for."""
 
-    def __init__(self, transcript: Transcript, history: Sequence[Node], relayed: Collection[bytes]):
+    def __init__(self, transcript: Transcript, history: Sequence[Node], relayed: Sequence[bytes]):
+        """`relayed`: the keys of our replies, oldest first."""
         self._transcript = transcript
         self._relayed = relayed
         self._reached: dict[str, Piece] = {}
         self._adds_nothing = False
         pairs = align(transcript.nodes, history)
+        sent = [piece for node in history for piece in node.pieces]
+        equals = [p.content.key == pairs[p.id].content.key for p in sent if p.id in pairs]
+        self.likeness = equals.count(True) - equals.count(False)
+        self._is_repeat = self.likeness == len(sent)
         needed = min(2, sum(node.role not in INSTRUCTIONS for node in transcript.cursor))
         equal: set[str] = set()
         doubts = 0
@@ -27,16 +32,15 @@ class Lineage:
             for piece in leads([node]):
                 old = pairs.get(piece.id)
                 self._adds_nothing = old is not None
-                if not old or not is_same(piece, old):
+                if not old or not (is_same(piece, old) or is_retouched(piece, old)):
                     doubts += not (old and is_alike(piece, old))
                 elif node.role not in INSTRUCTIONS:
                     equal.add(node.id)
                     if len(equal) >= needed and len(equal) > _PROOF_PER_DOUBT * doubts:
                         self._reached[old.id] = old
 
-    @property
-    def holds_our_reply(self) -> bool:
-        return any(piece.content.key in self._relayed for piece in self._reached.values())
+    def _holds_any(self, replies: Sequence[bytes]) -> bool:
+        return not {piece.content.key for piece in self._reached.values()}.isdisjoint(replies)
 
     @property
     def continues(self) -> bool:
@@ -44,15 +48,19 @@ class Lineage:
         if self._transcript.tip in self._reached:
             return True
         said = [node for node in self._transcript.cursor if node.role not in INSTRUCTIONS]
-        if len(said) < 2 or (said[-1].role == "assistant" and not self._adds_nothing):
+        if len(said) < 2 or leads(said[-2:-1])[-1].id not in self._reached:
             return False
-        return leads(said[-2:-1])[-1].id in self._reached and self.holds_our_reply
+        is_answered = said[-1].role == "assistant"
+        if self._holds_any(self._relayed[:-1] if is_answered else self._relayed):
+            return self._adds_nothing or not is_answered
+        # A first request is no proof: any number of conversations may open with it.
+        return self._is_repeat and any(node.role == "assistant" for node in said[:-1])
 
     def fork(self, *, all_edits: bool) -> Transcript | None:
         """The transcript up to where the history leaves it, if any edit applies to that."""
         transcript = self._transcript
         anchored = [at for at, step in enumerate(transcript.done) if step.anchor in self._reached]
-        if all_edits and self.holds_our_reply:
+        if all_edits and self._holds_any(self._relayed):
             steps = len(transcript.done)
         elif anchored:
             steps = anchored[-1] + 1
@@ -79,6 +87,6 @@ class Lineage:
 def overlap(transcript: Transcript, history: Sequence[Node]) -> int:
     """How many pieces of a side call are the transcript's; none if that is under a third."""
     pairs = align(transcript.nodes, history, rewritten=True)
-    said = leads(node for node in history if node.role not in INSTRUCTIONS)
+    said = spoken(history)
     equal = sum(is_same(piece, pairs.get(piece.id)) for piece in said)
     return equal if 3 * equal >= len(said) else 0

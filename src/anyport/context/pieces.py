@@ -58,13 +58,13 @@ class Node(Struct, frozen=True, array_like=True):
     locked: bool = False
 
 
-def split(items: Sequence[Item], system: tuple[Text, ...] = ()) -> list[Node]:
-    """The nodes of a history. Their ids are provisional: `follow` gives the lasting ones."""
+def split(items: Sequence[Item], system: tuple[Text, ...] = (), start: int = 0) -> list[Node]:
+    """The nodes from item `start` on. Their ids are provisional: `follow` gives lasting ones."""
     groups: list[tuple[NodeRole, list[Piece]]] = []
     if system:
         groups.append(("system", _pieces(Item("system", system), TOP_LEVEL)))
     waiting = _Waiting()
-    for role, run in groupby(enumerate(items), lambda pair: pair[1].role):
+    for role, run in groupby(enumerate(items[start:], start), lambda pair: pair[1].role):
         if role == "assistant":
             turn = _turn([piece for index, item in run for piece in _pieces(item, index)])
             waiting.start(turn)
@@ -75,6 +75,11 @@ def split(items: Sequence[Item], system: tuple[Text, ...] = ()) -> list[Node]:
         else:
             groups += [(_node_role(item), _pieces(item, index)) for index, item in run]
     return [Node(pieces[0].id, role, tuple(pieces)) for role, pieces in groups if pieces]
+
+
+def spoken(nodes: Iterable[Node]) -> list[Piece]:
+    """The leads of all but the instructions."""
+    return leads(node for node in nodes if node.role not in INSTRUCTIONS)
 
 
 def leads(nodes: Iterable[Node]) -> list[Piece]:

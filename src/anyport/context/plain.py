@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from anyport.context.pieces import INSTRUCTIONS
-from anyport.context.transcript import Entry, Transcript
+from anyport.context.transcript import Entry
 from anyport.core.items import Item
 from anyport.core.parts import Text
 
@@ -30,18 +29,6 @@ def text_of(entry: Entry) -> str:
     return "\n".join(filter(None, [entry.content.text, *files]))
 
 
-def flattened(transcript: Transcript, result_chars: int) -> str:
-    """What was said and done, without instructions and reasoning."""
-    lines = [
-        f"[{label(entry)}]: {_within(entry, result_chars)}\n\n"
-        for node, shown in transcript.shown
-        if node.role not in INSTRUCTIONS or node.place != "sent"
-        for entry in shown
-        if entry.piece.kind not in ("reasoning", "opaque")
-    ]
-    return "".join(lines)
-
-
 def title_of(items: Iterable[Item]) -> str:
     """The first thing that the user typed."""
     for item in items:
@@ -50,8 +37,3 @@ def title_of(items: Iterable[Item]) -> str:
             if words and not (title := " ".join(words)).startswith(_CLIENT_PROSE):
                 return title[:_TITLE_CHARS]
     return ""
-
-
-def _within(entry: Entry, result_chars: int) -> str:
-    text = text_of(entry)
-    return cut(text, result_chars) if entry.piece.kind == "result" else text

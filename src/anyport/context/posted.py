@@ -3,37 +3,25 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec import Struct
 
-from anyport.context.editor import Editor, written
+from anyport.context import handmade
+from anyport.context.editor import Editor, with_text
 from anyport.context.edits import Delete, Replace, Restore
-from anyport.context.pieces import Node, NodeRole
-from anyport.context.transcript import Entry, InvalidEdit, Transcript
+from anyport.context.pieces import Node, split
+from anyport.context.transcript import Entry, InvalidEdit, Transcript, is_locked
+from anyport.core.items import Item
 
-
-class _Block(Struct):
-    text: str
-
-
-class PostedItem(Struct):
-    id: str | None = None
-    type: str = "text"
-    text: str | None = None
-    content: str | list[_Block] | None = None  # as in a message of the Chat or Responses API
-
-    def own_text(self) -> str:
-        if self.type not in ("text", "message"):
-            raise InvalidEdit(f"Only text can be inserted, not an item of type {self.type!r}.")
-        if isinstance(self.content, list):
-            return "\n\n".join([block.text for block in self.content])
-        return self.content or self.text or ""
+# Other tools have more roles for a node. To the model, these are all the user.
+_ROLES = {"model": "assistant", "context": "user", "subagent": "user", "compaction": "user"}
 
 
 class PostedNode(Struct):
-    items: list[PostedItem]
+    items: list[Any]  # as the API shows them, or as `handmade` takes them
     id: str | None = None
-    role: NodeRole | None = None
+    role: str | None = None
 
 
 def apply_posted(transcript: Transcript, posted: Sequence[PostedNode]) -> Transcript:
@@ -48,43 +36,95 @@ def apply_posted(transcript: Transcript, posted: Sequence[PostedNode]) -> Transc
 
     known = [transcript.nodes[order[wanted.id]] for wanted in posted if wanted.id in order]
     unmoved = _longest_in_order(known, order)
+    shown = {entry.piece.id: entry for _, found in transcript.shown for entry in found}
     after: str | None = None
+    new: list[Item] = []  # they wait, since the next node may hold their results
     for wanted in posted:
         home = transcript.nodes[order[wanted.id]] if wanted.id in order else None
         role = wanted.role or (home.role if home else "user")
-        added = wanted.items
-        if home:
-            if role != home.role:
-                raise InvalidEdit(f"The role of node {home.id} cannot change.")
-            added = _update(editor, home, wanted.items)
-            after = (home if home.id in unmoved else editor.move(home, after)).id
-        elif not added:
+        if home and role != home.role:
+            raise InvalidEdit(f"The role of node {home.id} cannot change.")
+        if not home and not wanted.items:
             raise InvalidEdit("A new node needs at least one item.")
-        if added:
-            after = editor.insert(after, role, [written(role, i.own_text()) for i in added]).id
+        added = _update(editor, home, wanted.items) if home else wanted.items
+        items = [item for given in added for item in _items(given, _ROLES.get(role, role), shown)]
+        if home or items[0].role != "tool":
+            after, new = _insert(editor, after, new), []
+        if home and home.id in unmoved:
+            after = home.id
+        elif home and editor.shown(home):
+            after = editor.move(home, after).id
+        new += items
+    _insert(editor, after, new)
     return editor.result("Replace the transcript")
 
 
-def _update(editor: Editor, node: Node, items: list[PostedItem]) -> list[PostedItem]:
-    """Bring the node's own items into line, and give the others."""
-    own = {piece.id for piece in node.pieces}
-    wanted = {item.id: item for item in items if item.id is not None and item.id in own}
+def _insert(editor: Editor, after: str | None, items: list[Item]) -> str | None:
+    """Gives the id of the last node."""
+    joined: list[Item] = []
+    for item in items:
+        if joined and item.role == joined[-1].role != "other":
+            joined[-1] = Item(item.role, (*joined[-1].parts, *item.parts))
+        else:
+            joined.append(Item(item.role, item.parts))
+    for node in split(joined):
+        after = editor.add(after, node).id
+    return after
+
+
+def _items(given: Any, role: str, shown: dict[str, Entry]) -> tuple[Item, ...]:
+    """A new item, or a copy of one that stands elsewhere."""
+    original = shown.get(_id_of(given))
+    if original is None:
+        return handmade.decoded(given, role)
+    content, text = original.content, _text_of(given)
+    if original.piece.kind == "text":
+        return handmade.decoded(content.text if text is None else text, role)
+    if text is not None and text != content.text:
+        if original.piece.kind not in ("call", "result"):
+            raise InvalidEdit(f"{original.piece.id} has no text that can be changed.")
+        content = with_text(content, text)
+    return (Item(content.role, content.parts),)
+
+
+def _id_of(given: Any) -> str:
+    """Empty for a provider's message, whose id is none of ours."""
+    is_ours = isinstance(given, dict) and not handmade.is_message(given)
+    return str(given.get("id") or "") if is_ours else ""
+
+
+def _text_of(given: dict[str, Any]) -> str | None:
+    text = given.get("text")
+    if text is not None and not isinstance(text, str):
+        raise InvalidEdit(f"The text of {given['id']} must be a string.")
+    return text
+
+
+def _update(editor: Editor, node: Node, items: list[Any]) -> list[Any]:
+    """Bring the node's own items into line, and give those that must follow it as a new node."""
 
     def shown() -> dict[str, Entry]:
         return {entry.piece.id: entry for entry in editor.shown(node)}
 
     before = shown()
-    for id_ in wanted.keys() - before.keys():
+    own = [piece.id for piece in node.pieces if piece.content.parts or piece.id in before]
+    ids = [_id_of(item) for item in items]
+    in_order = [id_ for id_ in own if id_ in ids]
+    # The cursor keeps the client's order, so any other order is a copy of the whole node.
+    kept = dict(zip(in_order, items, strict=False)) if ids[: len(in_order)] == in_order else {}
+    added = items[len(kept) :]
+    if added and node.locked:
+        raise is_locked(node)
+    for id_ in kept.keys() - before.keys():
         editor.apply(Restore(id_))
     now = shown()
-    for id_, item in wanted.items():
-        if item.text is not None and id_ in now and item.text != now[id_].content.text:
-            editor.apply(Replace(id_, item.text))
-    for id_ in before.keys() - wanted.keys():
+    for id_, item in kept.items():
+        if id_ in now and (text := _text_of(item)) is not None and text != now[id_].content.text:
+            editor.apply(Replace(id_, text))
+    if not kept and before:
+        editor.apply(Delete(node.id))
+    for id_ in before.keys() - kept.keys() if kept else ():
         editor.apply(Delete(id_))
-    added = [item for item in items if item.id not in own]
-    if added and node.locked:
-        editor.apply(Delete(node.id))  # refused, with the reason
     return added
 
 

@@ -21,6 +21,7 @@ from anyport.core.parts import Call, Opaque, Part, Reasoning, Result, Text
 from anyport.core.request import Request, Tool
 from anyport.core.source import revise
 
+_SPEAKERS = ("user", "assistant", "tool")
 _OPENING = Item.of_text("user", REMOVED)
 _CLOSING = Item.of_text("user", "Continue.")
 
@@ -30,21 +31,28 @@ def rebuild(request: Request, transcript: Transcript) -> Request:
     patches: dict[int, dict[int, Part | None]] = {}
     orphaned: set[int] = set()  # the items of turns that have lost reasoning
     added: dict[int, list[Item]] = {}
-    reach = TOP_LEVEL
-    for node in transcript.nodes:
-        if node.place == "sent":
-            indexes = [index for piece in node.pieces for index, _ in piece.spots]
-            reach = max(reach, *indexes)
-            if any(piece.id in transcript.changes for piece in node.pieces):
-                for (index, at), part, was in _differences(node, transcript.changes):
-                    patches.setdefault(index, {})[at] = part
-                    orphaned.update(indexes if type(was) is Reasoning else ())
-        elif transcript.shows(node):
-            added.setdefault(reach, []).extend(_as_items(entries(node, transcript.changes)))
+    prompted: set[int] = set()  # where a turn starts that must not run on from the one before
+    changes, touched = transcript.changes, transcript.changes.keys()
+    reach, reached = TOP_LEVEL, 0
+    for position, node in enumerate(transcript.nodes):
+        if node.place != "sent":
+            if transcript.shows(node):
+                reach = max([reach, *_indexes(transcript.nodes[reached:position])])
+                reached = position
+                added.setdefault(reach, []).extend(_as_items(entries(node, changes)))
+            continue
+        if not touched.isdisjoint([piece.id for piece in node.pieces]):
+            for (index, at), part, was in _differences(node, changes):
+                patches.setdefault(index, {})[at] = part
+                orphaned.update(_indexes([node]) if type(was) is Reasoning else ())
+        if (node.id in transcript.prompted or _is_signed(node)) and entries(node, changes):
+            prompted.add(min(_indexes([node])))
 
     if any(added.values()) or patches:
         items = added.get(TOP_LEVEL, [])
         for index, item in enumerate(request.items):
+            if index in prompted and _last_speaker(items) == "assistant":
+                items.append(_CLOSING)
             if index in patches or index in orphaned:
                 items += _revised(item, patches.get(index, {}), index in orphaned)
             else:
@@ -53,6 +61,17 @@ def rebuild(request: Request, transcript: Transcript) -> Request:
         system = _patched(request.system, patches.get(TOP_LEVEL, {}))
         request = structs.replace(request, items=_framed(items, request.items), system=system)
     return _with_tools(request, transcript.changes)
+
+
+def _indexes(nodes: Sequence[Node]) -> list[int]:
+    """Of the client's items that hold these nodes."""
+    return [i for n in nodes if n.place == "sent" for piece in n.pieces for i, _ in piece.spots]
+
+
+def _is_signed(node: Node) -> bool:
+    """Backends want signed reasoning at the very start of a turn."""
+    first = node.pieces[0]
+    return first.kind == "reasoning" and any(part.seal for part in first.content.parts)
 
 
 def _differences(node: Node, changes: Changes) -> Iterator[tuple[Spot, Part | None, Part]]:
@@ -110,18 +129,24 @@ def _as_items(shown: list[Entry]) -> list[Item]:
 
 def _framed(items: list[Item], sent: Sequence[Item]) -> tuple[Item, ...]:
     """Strict backends want the user to speak first, and the model not to speak last."""
-    spoken, was = _spoken(items), _spoken(sent)
-    if not was:
+    first, was_first = _first_spoken(items), _first_spoken(sent)
+    if was_first is None:
         return tuple(items or [_CLOSING])
-    if not spoken or (items[spoken[-1]].role == "assistant" != sent[was[-1]].role):
+    if first is None:
+        return (*items, _OPENING)
+    if _last_speaker(items) == "assistant" != _last_speaker(sent):
         items.append(_CLOSING)
-    if spoken and items[spoken[0]].role != "user" == sent[was[0]].role:
-        items.insert(spoken[0], _OPENING)
+    if items[first].role != "user" == sent[was_first].role:
+        items.insert(first, _OPENING)
     return tuple(items)
 
 
-def _spoken(items: Sequence[Item]) -> list[int]:
-    return [at for at, item in enumerate(items) if item.role in ("user", "assistant", "tool")]
+def _first_spoken(items: Sequence[Item]) -> int | None:
+    return next((at for at, item in enumerate(items) if item.role in _SPEAKERS), None)
+
+
+def _last_speaker(items: Sequence[Item]) -> str:
+    return next((item.role for item in reversed(items) if item.role in _SPEAKERS), "")
 
 
 def _with_tools(request: Request, changes: Changes) -> Request:

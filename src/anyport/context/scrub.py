@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from anyport.context.content import Content
-from anyport.context.pieces import Piece
+from anyport.context.pieces import Piece, split
 from anyport.context.transcript import DELETED, REMOVED, Change, Transcript, entries
 from anyport.core.parts import Call, Media, Result, Text
 from anyport.core.source import revise
@@ -37,6 +37,12 @@ def scrubbed(
     media = _media(removed) - _media(kept)
     found = {piece.id: _change(piece.content, runs, media) for piece in pieces}
     return {id_: change for id_, change in found.items() if change}
+
+
+def without_removed(prose: str, transcript: Transcript) -> str:
+    (piece,) = split((), (Text(prose),))[0].pieces
+    change = scrubbed(transcript, [piece]).get(piece.id)
+    return change.content.text if change and change.content else prose
 
 
 def _sorted_out(transcript: Transcript) -> tuple[list[Content], list[Content]]:

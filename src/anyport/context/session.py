@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
-from anyport.context.follow import follow, with_reply
+from anyport.context.follow import follow, shared_items, with_reply
 from anyport.context.pieces import leads, split
 from anyport.context.plain import title_of
 from anyport.context.transcript import Compaction, Transcript
@@ -103,6 +103,7 @@ class Session:
         self.forgotten = False
         self.history: tuple[Item, ...] = ()  # the cursor, as far as this process has seen it
         self._transcript = transcript or Transcript()
+        self._followed: Request | None = None
         self._unfollowed: Request | None = None
         self._unadded: Item | None = None
         self._running: Request | None = None
@@ -124,17 +125,23 @@ class Session:
     @property
     def transcript(self) -> Transcript:
         if self._unfollowed:
-            self._transcript = follow(self._transcript, self._unfollowed)
+            self._transcript = follow(self._transcript, self._unfollowed, self._followed)
+            self._followed = self._unfollowed
             self.facts.conflict = self._transcript.conflict
         if self._unadded:
             self._transcript = with_reply(self._transcript, self._unadded)
         self._unfollowed = self._unadded = None
         return self._transcript
 
+    def is_extended_by(self, request: Request) -> bool:
+        """Whether a request surely repeats the last one. False if that cannot be told at once."""
+        last = self._followed
+        return last is not None and shared_items(request, last) == len(last.items) > 0
+
     def adopt(self, saved: Saved) -> None:
         """Take over what was just stored, by this process or by another."""
         self.revision, self.facts, self._transcript, self.replies = saved
-        self._unfollowed, self._unadded = self._running, None
+        self._followed, self._unfollowed, self._unadded = None, self._running, None
 
     def with_edit(self, transcript: Transcript, *, new_version: bool) -> Saved:
         """The session as it would be. It is not, until that has been stored and adopted."""

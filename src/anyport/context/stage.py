@@ -5,14 +5,16 @@ from collections.abc import Callable
 from msgspec import structs
 
 from anyport.context import command
-from anyport.context.aside import edit_aside, edit_compaction
-from anyport.context.finder import Finder
+from anyport.context.aside import edit_aside, edit_compaction, is_beside
+from anyport.context.finder import Finder, has_history
 from anyport.context.rebuild import rebuild
 from anyport.context.session import Session
 from anyport.context.sessions import Sessions
 from anyport.context.store import StorageError
 from anyport.context.transcript import Transcript
 from anyport.core.errors import ProxyError
+from anyport.core.items import Item
+from anyport.core.parts import Opaque
 from anyport.core.reply import Reply
 from anyport.core.request import Request
 from anyport.core.turn import Turn
@@ -40,6 +42,8 @@ class Context:
         if turn.kind in ("title", "side"):
             return self._aside(turn, request)
         session = self._find(turn, request)
+        if session and not asks and _is_unmarked_aside(turn, request, session):
+            return self._aside(turn, request)
         if session and session.context_run and not asks:
             turn.notes.add("context_waited", "The request waited for the context model.")
             await session.context_run.wait()
@@ -103,17 +107,39 @@ class Context:
             session.main_turn.set(self.settings.context_wait_secs)
 
 
+def _is_unmarked_aside(turn: Turn, request: Request, session: Session) -> bool:
+    if not turn.conversation or turn.kind == "compaction" or session.is_blank:
+        return False
+    return not has_history(request) and is_beside(request, session.transcript)
+
+
 def _edits_for(request: Request, session: Session | None) -> Transcript | None:
     if session is None or not session.facts.edited:
         return None
-    if request.continues and session.transcript.changes:
+    if session.transcript.changes and (field := _left_to_backend(request)):
         raise ProxyError(
             400,
             "edited_conversation",
-            "This conversation has been edited, but `previous_response_id` would have the backend "
-            "use its own copy. Send the whole history, or undo the edits.",
+            f"This conversation has been edited, but `{field}` would have the backend use its own "
+            "copy. Send the whole history, or undo the edits.",
         )
     return None if request.continues else session.transcript
+
+
+def _left_to_backend(request: Request) -> str:
+    """The field by which a request names a part of its history instead of sending it."""
+    if request.continues:
+        return "previous_response_id"
+    if request.dialect != "responses":
+        return ""
+    if "conversation" in request.fields:
+        return "conversation"
+    others = (item for item in request.items if item.role == "other")
+    return "item_reference" if any(map(_is_reference, others)) else ""
+
+
+def _is_reference(item: Item) -> bool:
+    return any(type(part) is Opaque and part.type == "item_reference" for part in item.parts)
 
 
 def _in_full(request: Request, session: Session) -> Request:

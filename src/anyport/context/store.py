@@ -2,15 +2,15 @@
 
 import os
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from secrets import token_hex
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from anyport.context.content import Blob
-from anyport.context.pieces import INSTRUCTIONS, leads
+from anyport.context.content import Blob, address_of
+from anyport.context.pieces import spoken
 from anyport.context.session import Facts, Relayed, Saved
 from anyport.context.transcript import Transcript
 from anyport.core.errors import ProxyError
@@ -35,6 +35,7 @@ MIGRATIONS = [
 
 _MAX_MARKS = 200  # that one look-up compares
 _MAX_CANDIDATES = 8
+_UNREADABLE = (msgspec.DecodeError, UnicodeError, KeyError, TypeError)
 
 
 class StorageError(ProxyError):
@@ -45,6 +46,14 @@ class StorageError(ProxyError):
             f"anyport cannot use its edited conversations in {path} ({cause}). "
             "Mend that, or move the file away to give up the edits in it.",
         )
+
+
+class Damaged(StorageError):
+    """The file can be read, but one conversation in it cannot."""
+
+    def __init__(self, path: Path, session: str) -> None:
+        super().__init__(path, f"the conversation {session} is damaged")
+        self.session = session
 
 
 class Overtaken(ProxyError):
@@ -100,23 +109,15 @@ class Store:
 
     def load(self, id_: str) -> Saved | None:
         with self._transaction("DEFERRED") as db:
-            query = "SELECT revision, facts, state FROM sessions JOIN transcripts ON session = id"
-            row = db.execute(query + " WHERE id = ?", (id_,)).fetchone()
-            if row is None:
-                return None
-            query = "SELECT address, data FROM uses JOIN blobs USING (address) WHERE session = ?"
-            data = dict(db.execute(query, (id_,)))
-            blobs: dict[str, Blob] = {}
-
-            def blob(kind: type[Blob], address: str) -> Blob:
-                if address not in blobs:
-                    blobs[address] = kind.decode(data[address])
-                return blobs[address]
-
-            state = msgspec.json.decode(
-                row[2], type=tuple[Transcript, list[Relayed]], dec_hook=blob
-            )
-            return Saved(row[0], msgspec.json.decode(row[1], type=Facts), *state)
+            query = "SELECT revision, facts, state FROM sessions LEFT JOIN transcripts"
+            row = db.execute(query + " ON session = id WHERE id = ?", (id_,)).fetchone()
+            query = "SELECT data FROM uses JOIN blobs USING (address) WHERE session = ?"
+            stored = db.execute(query, (id_,)).fetchall()
+        try:
+            # Each is found by what it holds, so an altered one counts as missing.
+            return row and _decoded({address_of(data): data for (data,) in stored}, *row)
+        except _UNREADABLE:
+            raise Damaged(self._path, id_) from None
 
     def save(self, saved: Saved, *, durable: bool) -> Saved:
         """Any write survives the process. A `durable` one survives the machine too."""
@@ -179,16 +180,17 @@ class Store:
             yield
         except (sqlite3.Error, OSError) as error:
             raise StorageError(self._path, error) from None
-        except (msgspec.DecodeError, UnicodeError, KeyError, TypeError):
+        except _UNREADABLE:
             raise StorageError(self._path, "a conversation in it is damaged") from None
 
     def _open(self) -> "Connection":
         if self._connection is None:
             import sqlite3
 
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self._path.exists():
-                self._path.touch(mode=0o600)  # SQLite gives its other files the same mode
+                _create(self._path)
+            if not self._path.stat().st_size:  # SQLite would take it for a new one
+                raise StorageError(self._path, "the file has been emptied")
             db = sqlite3.connect(self._path, timeout=5, isolation_level=None)
             try:
                 _migrate(db)
@@ -197,6 +199,36 @@ class Store:
                 raise
             self._connection = db
         return self._connection
+
+
+def _create(path: Path) -> None:
+    """The file appears whole or not at all, whatever crashes, and whoever else is making it."""
+    import sqlite3
+    from tempfile import TemporaryDirectory
+
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        draft.touch(mode=0o600)  # SQLite gives its other files the same mode
+        with closing(sqlite3.connect(draft, isolation_level=None)) as db:
+            _migrate(db)
+        try:
+            os.link(draft, path)
+        except OSError:  # it is there by now, or the file system has no links
+            if not path.exists():
+                draft.rename(path)
+
+
+def _decoded(data: dict[str, bytes], revision: str, facts: bytes, state: bytes) -> Saved:
+    blobs: dict[str, Blob] = {}
+
+    def blob(kind: type[Blob], address: str) -> Blob:
+        if address not in blobs:
+            blobs[address] = kind.decode(data[address])
+        return blobs[address]
+
+    held = msgspec.json.decode(state, type=tuple[Transcript, list[Relayed]], dec_hook=blob)
+    return Saved(revision, msgspec.json.decode(facts, type=Facts), *held)
 
 
 def _migrate(db: "Connection") -> None:
@@ -217,7 +249,7 @@ def _migrate(db: "Connection") -> None:
 
 def _marks(transcript: Transcript, replies: list[Relayed]) -> set[bytes]:
     """What a request may hold that shows it to belong to this conversation."""
-    said = leads(node for node in transcript.cursor if node.role not in INSTRUCTIONS)
+    said = spoken(transcript.cursor)
     return {piece.content.key for piece in said} | {r.id.encode() for r in replies if r.id}
 
 

@@ -74,6 +74,7 @@ class Transcript(Struct, frozen=True, kw_only=True, dict=True):
     undone: tuple[Step, ...] = ()
     compaction: Compaction | None = None
     conflict: bool = False
+    prompted: frozenset[str] = frozenset()  # the replies to a request that we had to close
     last_id: int = 0
     edit_count: int = 0
 
@@ -99,6 +100,15 @@ class Transcript(Struct, frozen=True, kw_only=True, dict=True):
             if node.role not in INSTRUCTIONS:
                 return leads([node])[-1].id
         return ""
+
+    @property
+    def ends_with_reply(self) -> bool:
+        """Whether the model has the last word in what it would read."""
+        for node in reversed(self.nodes):
+            is_spoken = node.role in ("user", "assistant") and self.shows(node)
+            if is_spoken and (found := entries(node, self.changes)):
+                return found[-1].content.role == "assistant"
+        return False
 
     def shows(self, node: Node) -> bool:
         return self.is_written(node) if node.place == "held" else node.place != "gone"

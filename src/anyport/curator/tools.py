@@ -1,5 +1,7 @@
 """What the context model sees of a transcript, and the tools with which it changes a draft."""
 
+from typing import Any, TypeVar
+
 from msgspec import Struct
 from msgspec.json import Decoder
 
@@ -25,11 +27,12 @@ sentences what you changed."""
 _EXCERPT_CHARS = 120
 _LEAST_EXCERPT_CHARS = 20
 
-Number = str | int | float  # models write 3, 3.2 and "3.2" alike
+T = TypeVar("T")
+Number = Any  # models write 3, 3.2 and "3.2" alike
 
 
 class _Many(Struct):
-    targets: list[Number] | Number
+    targets: Number  # or a list of them
 
 
 class _Replace(Struct):
@@ -41,6 +44,10 @@ class _Insert(Struct):
     after: Number
     text: str
     role: TextRole = "user"
+
+
+def _arguments(text: str, kind: type[T]) -> T:
+    return parse(text, Decoder(kind, float_hook=str))  # item 3.10 is not item 3.1
 
 
 def _tool(name: str, description: str, optional: Json | None = None, **required: Json) -> Tool:
@@ -104,15 +111,15 @@ class Desk:
     def _run(self, name: str, arguments: str) -> str:
         match name:
             case "read":
-                return self._read(self._targets(parse(arguments, Decoder(_Many))))
+                return self._read(self._targets(_arguments(arguments, _Many)))
             case "delete":
-                for number in self._targets(parse(arguments, Decoder(_Many))):
+                for number in self._targets(_arguments(arguments, _Many)):
                     self._apply(Delete(self._id(number)))
             case "replace":
-                given = parse(arguments, Decoder(_Replace))
+                given = _arguments(arguments, _Replace)
                 self._replace(str(given.target).strip(), given.text)
             case "insert":
-                new = parse(arguments, Decoder(_Insert))
+                new = _arguments(arguments, _Insert)
                 after = str(new.after).strip()
                 self._apply(Insert(None if after == "0" else self._id(after), new.text, new.role))
             case _:

@@ -1,0 +1,13 @@
+from anyport.context.edits import Delete
+from anyport.core.parts import Call
+from anyport.curator.tools import Desk
+from tests.context.support import Stage, user
+
+
+def test_an_unquoted_item_number_keeps_its_last_zero():
+    stage = Stage()
+    stage.send(user(*[f"Part {number}" for number in range(1, 11)]))
+    desk = Desk(stage.transcript, [], 1000)
+    assert not desk.answer(Call("c", "delete", '{"targets": [1.10]}')).is_error
+    assert desk.answer(Call("c", "delete", '{"targets": [{"node": 1}]}')).is_error
+    assert desk.edits == [Delete(stage.item("Part 10"))]
