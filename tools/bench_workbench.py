@@ -25,12 +25,16 @@ NODES, ROUNDS = 2000, 5
 LINE = "    result = compute(values[index], scale=factor)  # and a remark\n"
 REPLY = "word " * 199 + "done."
 
-# From the start of the navigation to the frame after the one that holds the last node.
-OPENED = """new MutationObserver((_, observer) => {
-  if (!document.querySelector(".node:last-child .item")) return;
-  observer.disconnect();
-  requestAnimationFrame(() => setTimeout(() => { window.openedMs = performance.now(); }));
-}).observe(document, { childList: true, subtree: true });"""
+# From the click to the frame after the one that holds the last node.
+OPEN = """() => new Promise((resolve) => {
+  const started = performance.now();
+  new MutationObserver((_, observer) => {
+    if (!document.querySelector(".nodes > :last-child .item")) return;
+    observer.disconnect();
+    requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - started)));
+  }).observe(document, { childList: true, subtree: true });
+  document.querySelector(".tabs a").click();
+})"""
 
 SCROLL = """async () => {
   const [box, gaps] = [document.querySelector(".transcript"), []];
@@ -83,17 +87,33 @@ def report_streams(label, proxy, messages):
 
 
 def report_opening(page, proxy):
-    times = []
+    """The CPU figures are of the page's main thread, and hold on a busy machine too."""
+    tools = page.context.new_cdp_session(page)
+    runs = []
+
+    def cpu_ms():
+        metrics = tools.send("Performance.getMetrics")["metrics"]
+        return 1000 * next(m["value"] for m in metrics if m["name"] == "TaskDuration")
+
+    page.goto(link_to(proxy))
     for _ in range(ROUNDS):
-        page.goto("about:blank")
-        page.goto(link_to(proxy))
-        times.append(page.wait_for_function("() => window.openedMs").json_value())
-    print(f"  opens in {times[0]:.0f} ms at first, then in {median(times[1:]):.0f} ms")
+        page.get_by_role("link", name="Requests").click()
+        started = time.perf_counter()
+        page.reload()
+        page.locator("tbody tr").first.wait_for()
+        loaded = 1000 * (time.perf_counter() - started)
+        tools.send("Performance.disable")
+        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+        before = cpu_ms()
+        runs.append((loaded, page.evaluate(OPEN), cpu_ms() - before))
+    loaded, opened, cpu = map(median, zip(*runs, strict=True))
+    print(f"  the page loads in {loaded:.0f} ms")
+    print(f"  the conversation opens in {opened:.0f} ms, with {cpu:.0f} ms of CPU")
+    before = cpu_ms()
     gaps = page.evaluate(SCROLL)
-    slow = quantiles(gaps, n=20)[-1]
-    print(
-        f"  scrolling 100 px a frame: median {median(gaps):.1f} ms, 95th percentile {slow:.1f} ms"
-    )
+    cpu, slow = (cpu_ms() - before) / len(gaps), quantiles(gaps, n=20)[-1]
+    frames = f"{median(gaps):.1f} ms (95th percentile {slow:.1f} ms), with {cpu:.1f} ms of CPU"
+    print(f"  scrolling 100 px a frame: each takes {frames}")
 
 
 def report_recording():
@@ -127,7 +147,6 @@ def main():
             with anyport_process("--backend", backend.url) as proxy:
                 report_streams("page closed", proxy, messages)
                 page = browser.new_page(viewport={"width": 1280, "height": 800})
-                page.add_init_script(OPENED)
                 report_opening(page, proxy)
                 page.keyboard.press("G")
                 report_streams("page open", proxy, messages)

@@ -53,9 +53,7 @@ STEPS = [
     Say("I will look at the project first.", calls=bash("ls")),
     Say(calls=bash("cat billing.log"), reasoning="The log should show which invoices are off."),
     Say(calls=bash("grep -c MISMATCH billing.log")),
-    Say(
-        '<tool_call>\n{"name": "Bash", "arguments": {"command": "grep -A2 def money.py"}}\n</tool_call>'
-    ),
+    Say('<tool_call>{"name": "Bash", "arguments": {"command": "awk NF money.py"}}</tool_call>'),
     Say(
         "Two invoices in three are off. That points at rounding.",
         reasoning="Integer division drops the remainder, so any total not divisible by 3 is short.",

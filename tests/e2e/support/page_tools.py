@@ -11,9 +11,9 @@ MODULES = ROOT / "node_modules"
 AXE = MODULES / "axe-core" / "axe.min.js"
 
 
-def npm(*arguments, **options):
+def npm(*arguments, check=True, **options):
     program = shutil.which("npm") or sys.exit("The page's checks need Node.js and npm.")
-    return subprocess.run([program, *arguments], cwd=ROOT, **{"check": True, **options})
+    return subprocess.run([program, *arguments], cwd=ROOT, check=check, **options)
 
 
 def prepare():

@@ -6,9 +6,8 @@ from tests.e2e.workbench.support import act, button, confirm, editor
 from tests.support.script import Refused, Say
 from tests.support.sdks import Failed
 
-OVERFLOWING = """() => [...document.querySelectorAll("main, main > *, .toolbar, .session-head, .gauges,
-  .transcript, .turns, .top, dialog")].filter((box) => box.scrollWidth > box.clientWidth + 1)
-  .map((box) => box.className)""".replace("\n", "")
+BOXES = "main, main > *, .toolbar, .session-head, .gauges, .transcript, .turns, .top, dialog"
+TOO_WIDE = "all => all.filter(b => b.scrollWidth > b.clientWidth + 1).map(b => b.className)"
 
 
 def test_the_scripts_pass_the_linter_and_the_type_checker():
@@ -28,7 +27,9 @@ def test_every_view_fits_and_has_no_serious_fault(opened, backend, chat, theme, 
         for fault in result["violations"]:
             if fault["impact"] in ("serious", "critical"):
                 faults.extend((view, fault["id"], node["html"]) for node in fault["nodes"])
-        faults.extend((view, "overflows", name) for name in page.evaluate(OVERFLOWING))
+        faults.extend(
+            (view, "overflows", name) for name in page.locator(BOXES).evaluate_all(TOO_WIDE)
+        )
 
     act(page, "It sleets.", "Edit text")
     editor(page).fill("It pours.")

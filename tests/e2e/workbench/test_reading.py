@@ -74,7 +74,9 @@ def test_search_sorting_and_folds(opened):
     expect(page.locator(".node").first).to_contain_text("Hour 199")
 
 
-def test_a_long_transcript_opens_at_its_end_and_the_map_leads_to_its_biggest_item(page, proxy):
+def test_a_long_transcript_follows_its_end_and_the_map_leads_to_its_biggest_item(
+    page, proxy, backend
+):
     texts = [f"Message {number}\n" * 3 for number in range(601)]
     texts[100] = "The whale. " * 900
     roles = ("user", "assistant")
@@ -83,10 +85,19 @@ def test_a_long_transcript_opens_at_its_end_and_the_map_leads_to_its_biggest_ite
     page.goto(link_to(proxy))
 
     expect(node(page, "Hello.")).to_be_in_viewport()
-    assert page.locator(".node-head").count() < 100
+    assert page.locator(".node").count() < 100
+    backend.script(Say("The latest reply.", pause=0.1))
+    messages += [{"role": "assistant", "content": "Hello."}, {"role": "user", "content": "More"}]
+    proxy.post("/v1/chat/completions", {"messages": messages, "stream": True})
+    expect(page.locator("[data-number='604']")).to_be_in_viewport()
+    expect(node(page, "The latest reply.")).to_have_count(1)
+
     page.locator(".bar").get_by_role("button", name="The whale").click()
     expect(node(page, "The whale")).to_be_focused()
     expect(node(page, "The whale")).to_be_in_viewport(ratio=0.9)
+    page.get_by_label("Search").fill("message 59")
+    expect(page.locator(".node").first).to_have_attribute("data-number", "60")
+    expect(page.locator(".node")).to_have_count(11)
 
 
 def test_figures_that_were_not_reported_are_not_zero(page, proxy, backend):

@@ -10,7 +10,8 @@ FROM_ELSEWHERE = """async ([proxy, session, token]) => {
   const headers = { Authorization: `Bearer ${token}` };
   const read = (response) => response.text();
   const heard = new Promise((resolve) => {
-    const socket = new WebSocket(`${api.replace("http", "ws")}/events`, ["anyport", `bearer.${token}`]);
+    const url = `${api.replace("http", "ws")}/events`;
+    const socket = new WebSocket(url, ["anyport", `bearer.${token}`]);
     socket.onmessage = (message) => resolve(message.data);
     socket.onclose = () => resolve("");
   });

@@ -37,11 +37,22 @@ async def add_slash(_: web.Request) -> web.StreamResponse:
 
 @routes.get("/ui/{name:.*}")
 async def serve_file(http: web.Request) -> web.StreamResponse:
-    path = _files().get(http.match_info["name"] or "index.html")
+    name = http.match_info["name"] or "index.html"
+    path = _files().get(name)
     if path is None:
         raise web.HTTPNotFound(text="The workbench has no such file.")
-    content_type = f"{_TYPES[path.suffix]}; charset=utf-8"
-    return web.FileResponse(path, headers={**_HEADERS, "Content-Type": content_type})
+    response = web.Response(
+        body=_content(path), content_type=_TYPES[path.suffix], charset="utf-8", headers=_HEADERS
+    )
+    if name == "index.html":  # all modules at once, not one level of imports after another
+        modules = [f"<{name}>; rel=modulepreload" for name in _files() if name.endswith(".js")]
+        response.headers["Link"] = ", ".join(modules)
+    return response
+
+
+@cache
+def _content(path: Path) -> bytes:
+    return path.read_bytes()
 
 
 @cache

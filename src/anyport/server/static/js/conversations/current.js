@@ -5,6 +5,10 @@ import { call, failedWith } from "../api.js";
 import { changed, forgotten, store } from "../store.js";
 import { messageOf } from "../widgets.js";
 
+const LONG_NODES = 300;
+const LONG_DELAY_MS = 300; // a head start for the client's request
+const MAX_STALE_MS = 15_000;
+
 export const current = {
   id: "",
   /** @type {Session | null} */
@@ -16,6 +20,7 @@ export const current = {
 let followed;
 let reading = Promise.resolve();
 let isQueued = false;
+let [timer, staleSince] = [0, 0];
 
 /** @param {string} rest */
 export const pathOf = (rest = "", id = current.id) => `/sessions/${encodeURIComponent(id)}${rest}`;
@@ -28,8 +33,22 @@ export function follow(id) {
   if (id !== current.id) {
     Object.assign(current, { id, session: null, problem: "" });
     changed("session");
+    clearTimeout(timer);
+    timer = 0;
   }
-  sync();
+  if (timer) return;
+  staleSince = performance.now();
+  const nodes = current.session?.transcript.length ?? 0;
+  timer = nodes < LONG_NODES ? 0 : setTimeout(syncBetweenReplies, LONG_DELAY_MS);
+  if (!timer) sync();
+}
+
+/** Reading a long conversation keeps the proxy busy, so it waits while a reply is streaming. */
+function syncBetweenReplies() {
+  const turn = store.turns.get(store.writing.get(current.id)?.turn ?? 0);
+  const waits = turn?.running && performance.now() - staleSince < MAX_STALE_MS;
+  timer = waits ? setTimeout(syncBetweenReplies, LONG_DELAY_MS) : 0;
+  if (!waits) sync();
 }
 
 /** Resolves once `current` is as new as this call. Reads never overlap. */

@@ -1,13 +1,13 @@
-// The transcript's rows. Each is an empty box of about the right height until it comes into view.
+// The transcript's rows, in groups. A group far from view is an empty box of the right height.
 
 /** @import { Child, TranscriptNode } from "../types.js" */
 import { arrange, fill, h } from "../dom.js";
 import { categoryOf, roughHeight } from "./node.js";
 
+const GROUP = 8;
 const END_PX = 40;
-const NEIGHBOURS = 12;
 
-/** @typedef {{element: HTMLElement, node: TranscriptNode, isDrawn: boolean}} Row */
+/** @typedef {{element: HTMLElement, rev: string}} Row */
 
 export class Rows {
   list = h("div", "nodes");
@@ -21,21 +21,31 @@ export class Rows {
   });
   /** Whether the view keeps to the end as the transcript grows. */
   follows = true;
-  /** @type {Map<string, Row>} */
+  /** @type {TranscriptNode[]} */
+  #nodes = [];
+  /** @type {Map<string, number>} */
+  #places = new Map();
+  /** @type {Map<string, number>} */
+  #numbers = new Map();
+  /** @type {HTMLElement[]} */
+  #groups = [];
+  /** Those of the groups that are drawn. @type {Map<string, Row>} */
   #rows = new Map();
-  /** @type {Set<string>} */
-  #near = new Set();
+  /** As they were last seen. @type {Map<string, number>} */
+  #heights = new Map();
   #draw;
+  #isSelected;
   #observer;
 
-  /** @param {(node: TranscriptNode) => Child} draw */
-  constructor(draw) {
+  /** @param {(node: TranscriptNode) => Child} draw @param {(id: string) => boolean} isSelected */
+  constructor(draw, isSelected) {
     const { scroller } = this;
     const content = scroller.appendChild(h("div", {}, this.list, this.tail));
     this.#draw = draw;
+    this.#isSelected = isSelected;
     this.#observer = new IntersectionObserver((entries) => this.#seen(entries), {
       root: scroller,
-      rootMargin: "900px 0px",
+      rootMargin: "1000px 0px",
     });
     const resizes = new ResizeObserver(() => {
       if (this.follows) scroller.scrollTop = scroller.scrollHeight;
@@ -48,93 +58,130 @@ export class Rows {
       if (isAtEnd || scroller.scrollTop < top) this.follows = isAtEnd;
       top = scroller.scrollTop;
     });
-    scroller.addEventListener("click", (event) => {
+    scroller.addEventListener("click", ({ target }) => {
       // What the user unfolds must not be pushed out of sight.
-      if (event.target instanceof Element && event.target.closest("summary, .more"))
-        this.follows = false;
+      if (target instanceof Element && target.closest("summary, .more")) this.follows = false;
     });
   }
 
   /** @param {TranscriptNode[]} nodes @param {Map<string, number>} numbers */
   show(nodes, numbers) {
-    const before = this.#rows;
-    this.#rows = new Map();
-    for (const node of nodes) {
-      const row = before.get(node.id) ?? this.#newRow(node);
-      before.delete(node.id);
-      this.#rows.set(node.id, row);
-      const number = String(numbers.get(node.id));
-      if (row.element.dataset.number !== number) {
-        row.element.dataset.number = number;
-        row.element.ariaLabel = `Node ${number}, ${node.role}`;
-      }
-      if (row.node.rev !== node.rev) {
-        row.node = node;
-        this.invalidate(node.id);
-      }
+    this.#nodes = nodes;
+    this.#numbers = numbers;
+    this.#places = new Map(nodes.map((node, index) => [node.id, index]));
+    const amount = Math.ceil(nodes.length / GROUP);
+    if (!amount) this.#heights.clear();
+    for (const group of this.#groups.splice(amount)) {
+      this.#observer.unobserve(group);
+      group.remove();
     }
-    for (const [id, { element }] of before) {
-      this.#observer.unobserve(element);
-      this.#near.delete(id);
+    while (this.#groups.length < amount) {
+      const group = this.list.appendChild(h("div"));
+      this.#groups.push(group);
+      this.#observer.observe(group);
     }
-    arrange(
-      this.list,
-      [...this.#rows.values()].map((row) => row.element),
-    );
-    if (this.follows) for (const node of nodes.slice(-NEIGHBOURS)) this.#fill(node.id);
+    const drawn = this.#groups.map((group) => group.hasChildNodes());
+    for (const [index, isDrawn] of drawn.entries()) {
+      if (isDrawn || (this.follows && index >= amount - 2)) this.#fill(index);
+      else this.#empty(index);
+    }
+    this.#sweep();
   }
 
-  /** Has it drawn again, now or when it next comes into view. @param {string} id */
-  invalidate(id) {
-    const row = this.#rows.get(id);
-    if (row) row.isDrawn = false;
-    if (this.#near.has(id)) this.#fill(id);
+  /** Draws that row anew, or all of them. @param {string} [only] */
+  invalidate(only) {
+    for (const [id, row] of this.#rows) {
+      if (only !== undefined && id !== only) continue;
+      row.rev = "";
+      this.#rowFor(this.#nodes[this.#places.get(id) ?? 0]);
+    }
   }
 
   /** Draws it and the rows around it, so that it stays put once scrolled to. @param {string} id */
   prepare(id) {
-    const ids = [...this.#rows.keys()];
-    const at = ids.indexOf(id);
-    for (const other of ids.slice(Math.max(at - NEIGHBOURS, 0), at + NEIGHBOURS)) this.#fill(other);
+    const index = Math.floor((this.#places.get(id) ?? Number.NaN) / GROUP);
+    for (const near of [index - 1, index, index + 1]) if (this.#groups[near]) this.#fill(near);
     return this.elementOf(id);
   }
 
   /** @param {string} id */
+  has = (id) => this.#places.has(id);
+
+  /** Only if it is drawn. @param {string} id */
   elementOf = (id) => this.#rows.get(id)?.element;
 
-  /** @param {TranscriptNode} node @returns {Row} */
-  #newRow(node) {
-    const element = h("article", {
-      class: `node ${categoryOf(node.role)}`,
-      "data-node": node.id,
-      tabindex: -1,
-      style: { height: `${roughHeight(node)}px` },
-    });
-    this.#observer.observe(element);
-    return { element, node, isDrawn: false };
+  markSelected() {
+    for (const [id, { element }] of this.#rows) this.#mark(id, element);
   }
 
   /** @param {IntersectionObserverEntry[]} entries */
   #seen(entries) {
-    for (const { target, isIntersecting } of entries) {
-      const id = target.getAttribute("data-node") ?? "";
-      if (isIntersecting) this.#near.add(id);
-      else this.#near.delete(id);
-      if (isIntersecting) this.#fill(id);
+    if (!this.scroller.clientHeight) return; // out of sight, where nothing has a height
+    for (const [id, { element }] of this.#rows) {
+      this.#heights.set(id, element.getBoundingClientRect().height);
     }
+    for (const { target, isIntersecting } of entries) {
+      const index = this.#groups.indexOf(/** @type {HTMLElement} */ (target));
+      if (index < 0) continue;
+      if (isIntersecting) this.#fill(index);
+      else if (!target.contains(document.activeElement)) this.#empty(index);
+    }
+    this.#sweep();
   }
 
-  /** @param {string} id */
-  #fill(id) {
-    const row = this.#rows.get(id);
-    if (!row || row.isDrawn) return;
-    const hadFocus = row.element.contains(document.activeElement);
-    row.isDrawn = true;
-    row.element.style.height = "";
-    fill(row.element, this.#draw(row.node));
-    const box = row.element.querySelector("input");
-    if (box) box.checked = row.element.classList.contains("selected");
-    if (hadFocus && !row.element.contains(document.activeElement))
-      row.element.focus({ preventScroll: true });
+  /** @param {number} index */
+  #members = (index) => this.#nodes.slice(index * GROUP, (index + 1) * GROUP);
+
+  /** @param {number} index */
+  #fill(index) {
+    this.#groups[index].style.height = "";
+    arrange(
+      this.#groups[index],
+      this.#members(index).map((node) => this.#rowFor(node)),
+    );
+  }
+
+  /** @param {number} index */
+  #empty(index) {
+    const heights = this.#members(index).map(
+      (node) => this.#heights.get(node.id) ?? roughHeight(node),
+    );
+    this.#groups[index].style.height = `${heights.reduce((sum, height) => sum + height)}px`;
+    this.#groups[index].replaceChildren();
+  }
+
+  #sweep() {
+    for (const [id, { element }] of this.#rows) if (!element.isConnected) this.#rows.delete(id);
+  }
+
+  /** @param {TranscriptNode} node */
+  #rowFor(node) {
+    const row = this.#rows.get(node.id) ?? {
+      element: h("article", {
+        class: `node ${categoryOf(node.role)}`,
+        "data-node": node.id,
+        tabindex: -1,
+      }),
+      rev: "",
+    };
+    const { element } = row;
+    this.#rows.set(node.id, row);
+    element.dataset.number = String(this.#numbers.get(node.id));
+    element.ariaLabel = `Node ${element.dataset.number}, ${node.role}`;
+    if (row.rev !== node.rev) {
+      const hadFocus = element.contains(document.activeElement);
+      row.rev = node.rev;
+      fill(element, this.#draw(node));
+      this.#mark(node.id, element);
+      if (hadFocus && !element.contains(document.activeElement))
+        element.focus({ preventScroll: true });
+    }
+    return element;
+  }
+
+  /** @param {string} id @param {HTMLElement} element */
+  #mark(id, element) {
+    const box = element.querySelector("input");
+    if (box) box.checked = element.classList.toggle("selected", this.#isSelected(id));
   }
 }

@@ -2,7 +2,7 @@
 
 /** @import { Keys } from "../keys.js" */
 /** @import { Look } from "./node.js" */
-/** @import { TranscriptNode } from "../types.js" */
+/** @import { Session, TranscriptNode } from "../types.js" */
 import { h, redraw } from "../dom.js";
 import { store } from "../store.js";
 import { button, empty, toast } from "../widgets.js";
@@ -13,7 +13,10 @@ import { Rows } from "./rows.js";
 
 /** @type {Look} */
 const look = { pattern: null, unfolded: new Set() };
-const rows = new Rows((node) => nodeContent(node, look));
+const rows = new Rows(
+  (node) => nodeContent(node, look),
+  (id) => selected.has(id),
+);
 /** @type {Set<string>} */
 const selected = new Set();
 /** @type {TranscriptNode[]} */
@@ -40,13 +43,13 @@ export function drawTranscript(pattern, bySize) {
   shown = nodes.filter((node) => !pattern || matches(node, pattern));
   if (bySize) shown.sort((one, other) => other.tokens - one.tokens);
   rows.show(shown, new Map(nodes.map((node, index) => [node.id, index + 1])));
-  if (isNewSearch) for (const node of shown) rows.invalidate(node.id);
+  if (isNewSearch) rows.invalidate();
   if (isNewView) transcript.scrollTop = rows.follows ? transcript.scrollHeight : 0;
-  if (cursor && !rows.elementOf(cursor))
+  if (cursor && !rows.has(cursor))
     cursor = (!isNewView && (shown[cursorAt] ?? shown.at(-1))?.id) || "";
   if (hadFocus && !rows.list.contains(document.activeElement))
     rows.prepare(cursor)?.focus({ preventScroll: true });
-  const hidden = [...selected].filter((id) => !rows.elementOf(id));
+  const hidden = [...selected].filter((id) => !rows.has(id));
   select(hidden, false); // an action never reaches a node that is not on show
   drawTail();
   return shown.length;
@@ -58,14 +61,17 @@ export function drawTail() {
     const isFruitless = look.pattern && !shown.length;
     return redraw(rows.tail, Boolean(isFruitless), () => isFruitless && empty("No node matches"));
   }
-  const isRunning = session.status === "running" || session.status === "compacting";
   const writing = store.writing.get(session.id);
+  const isWriting = writing && store.turns.get(writing.turn)?.running;
   const isOver = writing && store.turns.get(writing.turn)?.running === false;
-  const isCurrent = writing && !(isOver && session.usage.turns.at(-1)?.turn === writing.turn);
-  const parts = isCurrent && !store.turns.get(writing.turn)?.error ? writing.parts : [];
+  const isRunning = isWriting || session.status === "running" || session.status === "compacting";
+  const isInTranscript =
+    isOver && (session.usage.turns.at(-1)?.turn === writing.turn || !isBehind(session));
+  const parts =
+    writing && !isInTranscript && !store.turns.get(writing.turn)?.error ? writing.parts : [];
   const state = [session.id, session.status, session.error, parts.map((part) => part.text.length)];
   redraw(rows.tail, state, () => {
-    if (!isRunning)
+    if (!isRunning && !parts.length)
       return session.error && h("p", "problem", `The last request failed: ${session.error}`);
     const items = parts.map((part, index) =>
       h(
@@ -133,6 +139,10 @@ transcript.addEventListener("click", ({ target, shiftKey }) => {
     target instanceof HTMLInputElement && target.closest("[data-node]")?.getAttribute("data-node");
   if (id) toggle(id, shiftKey);
 });
+
+/** @param {Session} session */
+const isBehind = (session) =>
+  session.transcript_version < (store.sessions.get(session.id)?.transcript_version ?? 0);
 
 function forgetView() {
   rows.show([], new Map());
@@ -215,13 +225,8 @@ function toggle(id, isRange) {
 
 /** @param {string[]} ids @param {boolean} isSelected */
 function select(ids, isSelected) {
-  for (const id of ids) {
-    isSelected ? selected.add(id) : selected.delete(id);
-    const element = rows.elementOf(id);
-    element?.classList.toggle("selected", isSelected);
-    const box = element?.querySelector("input");
-    if (box) box.checked = isSelected;
-  }
+  for (const id of ids) isSelected ? selected.add(id) : selected.delete(id);
+  rows.markSelected();
   const nodes = selected.size ? targets() : [];
   const isLocked = nodes.every((node) => node.locked);
   redraw(

@@ -75,6 +75,7 @@ function drawRoute() {
   follow(route.id);
   drawList();
   drawNotice();
+  if (current.session) drawHeader({ ...current.session, ...store.sessions.get(current.id) });
 }
 
 function drawNotice() {

@@ -82,7 +82,7 @@ function prefixReport({ against, by_client, break: broken }) {
     );
   const cause = by_client
     ? "The client changed its request."
-    : "The client did not cause this: an edit or a change above did.";
+    : "The client did not cause this: an edit did, or one of the changes above.";
   /** @param {string} name @param {"del" | "ins"} tag @param {string | null} rest */
   const side = (name, tag, rest) => [
     h("dt", "muted", name),
