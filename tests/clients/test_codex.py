@@ -58,8 +58,12 @@ def test_compactions_that_free_room_for_one_step_only_come_to_an_end(overflow):
     assert [bool(overflow(steps=1, window=n)) for n in range(5)] == [True] * 3 + [False] * 2
 
 
+def test_a_first_request_that_overflows_gets_one_compaction(overflow):
+    assert [overflow(steps=0, window=n) for n in (0, 0, 1)] == [40000, None, None]
+
+
 def test_the_error_stands_where_compaction_cannot_help(overflow):
-    assert overflow(steps=0) is None
+    assert overflow(steps=0, window=1) is None
     assert overflow(kind="compaction") is None
 
 

@@ -85,6 +85,15 @@ def test_the_oldest_results_are_cut_and_stay_cut_the_same_way(proxy, backend):
     assert (backend.last.results[:4], len(backend.seen)) == (cut, requests + 1)
 
 
+def test_a_cut_touches_no_lookalike_in_this_or_another_conversation(proxy, backend):
+    backend.respond = within_window
+    step = steps(9000)
+    assert proxy.post(STREAM, working(step * 4), CLI).status == 200
+    assert MARKER in backend.last.results[0] and MARKER not in backend.last.results[-1]
+    assert proxy.post(STREAM, working(step, "Other work."), CLI).status == 200
+    assert MARKER not in backend.last.results[0]
+
+
 def test_one_huge_result_keeps_as_much_as_fits(proxy, backend):
     backend.respond = within_window
     assert proxy.post(STREAM, working(steps(200_000)), CLI).status == 200

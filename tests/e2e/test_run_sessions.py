@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import subprocess
 
 import pytest
@@ -9,17 +10,18 @@ import pytest
 from tests.e2e.support import models, user_config
 from tests.e2e.support.workspace import HEADLESS, shell_call
 from tests.support.http import eventually
+from tests.support.process import anyport_process
 from tests.support.script import Say
 
 _OPENCODE_LIMITS = {"anyport": {"options": {"headerTimeout": 3000, "chunkTimeout": 3000}}}
 # The seconds of silence, and what shortens the client's patience to less than that.
 IMPATIENT = {
-    "codex": (6, ["-c", "model_providers.anyport.stream_idle_timeout_ms=3000"], {}),
+    "codex": (5, ["-c", "model_providers.anyport.stream_idle_timeout_ms=3000"], {}),
     # It takes no shorter idle limit than ten seconds.
     "claude": (13, [], {"API_TIMEOUT_MS": "3000", "CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS": "10000"}),
-    "gemini": (6, [], {"GEMINI_API_HEADERS_TIMEOUT_MS": "3000"}),
-    "opencode": (6, [], {"OPENCODE_CONFIG_CONTENT": json.dumps({"provider": _OPENCODE_LIMITS})}),
-    "aider": (6, ["--timeout", "3"], {}),
+    "gemini": (5, [], {"GEMINI_API_HEADERS_TIMEOUT_MS": "3000"}),
+    "opencode": (5, [], {"OPENCODE_CONFIG_CONTENT": json.dumps({"provider": _OPENCODE_LIMITS})}),
+    "aider": (5, ["--timeout", "3"], {}),
 }
 
 
@@ -54,6 +56,37 @@ def test_gemini_clis_routing_call_costs_no_model_time(workspace, backend, home):
     assert "answered_locally" in next((home / "logs").iterdir()).read_text()
 
 
+def test_gemini_clis_side_calls_follow_the_chosen_model(workspace, scripted):
+    backend = scripted(models=["default", "chosen"])
+    path = str(workspace.write(workspace.project / "menu.txt", "soup\n"))
+    repairing = {"tools": {"disableLLMCorrection": False}}
+    workspace.write(workspace.home / ".gemini/settings.json", json.dumps(repairing))
+    miss = {"file_path": path, "old_string": "tea", "new_string": "rum", "instruction": "Rum."}
+    mended = {"search": "soup", "replace": "rum", "explanation": "There is only soup."}
+    backend.script(Say(calls=[("replace", miss)]), Say(json.dumps(mended)))
+    with anyport_process("--backend", backend.url, "--model", "default"):
+        done = workspace.run("gemini", "Hi", "--model", "chosen")
+    assert workspace.read("menu.txt") == "rum\n", done.stdout
+    assert [seen.model for seen in backend.seen] == ["chosen"] * 3
+
+
+def test_opencode_stays_with_the_proxy_though_an_agent_names_a_provider(workspace, scripted):
+    ours, theirs = scripted(), scripted()
+    other = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": f"{theirs.url}/v1", "apiKey": "dummy"},
+        "models": {"scripted": {}},
+    }
+    config = {
+        "provider": {"other": other},
+        "enabled_providers": ["other"],
+        "agent": {"build": {"model": "other/scripted"}},
+    }
+    workspace.write(workspace.home / ".config/opencode/opencode.json", json.dumps(config))
+    done = workspace.run("opencode", "Hi", "--backend", ours.url)
+    assert (len(ours.seen), len(theirs.seen)) == (1, 0), done.stdout
+
+
 def test_claude_code_asks_the_user_and_not_the_model_for_permission(workspace, backend, stack):
     trusted = {str(workspace.project): {"hasTrustDialogAccepted": True}}
     known = {"hasCompletedOnboarding": True, "projects": trusted}
@@ -66,6 +99,7 @@ def test_claude_code_asks_the_user_and_not_the_model_for_permission(workspace, b
     os.close(terminal)
     shown = b""
     while b"proceed?" not in shown:
+        assert select.select([screen], [], [], 60)[0], shown
         shown += os.read(screen, 65536)
     assert len(backend.seen) == 1 and not (workspace.project / "made.txt").exists()
 

@@ -9,8 +9,6 @@ from tests.support.process import run_anyport
 # It stands where a client would, to show what a client is given. tests/e2e has the real ones.
 REPORTER = """
 import json, os, sys
-if "app-server" in sys.argv:
-    sys.exit(2)
 print(json.dumps({"arguments": sys.argv[1:], "env": dict(os.environ)}))
 """
 
@@ -22,7 +20,7 @@ class Desk:
         self.home, self.project, self.bin = (root / name for name in ("user", "project", "bin"))
         for folder in (self.home, self.project, self.bin):
             folder.mkdir()
-        self.env = {"HOME": str(self.home), "PATH": str(self.bin)}
+        self.env = {"HOME": str(self.home), "PATH": str(self.bin), "HF_HUB_OFFLINE": "1"}
 
     def install(self, name, source=REPORTER):
         if os.name != "posix":

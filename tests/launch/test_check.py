@@ -41,6 +41,23 @@ def test_a_backend_that_is_down_fails_with_a_remedy(desk):
     assert "reachable" in done.stdout and "--backend" in done.stdout
 
 
+def test_finding_no_server_is_a_failure_and_no_reason_for_a_download(desk):
+    address = f"127.0.0.1:{free_port()}"
+    done = desk.anyport("check", "--discover", address)
+    assert (done.returncode, done.stderr) == (1, "")
+    assert done.stdout.split()[:2] == ["reachable", "fail"] and address in done.stdout
+
+
+def test_a_refused_key_is_said_once_with_its_flag(proxy, backend):
+    backend.respond = lambda seen: Refused("Wrong key.", 401)
+    (failed,) = (found for found in findings(proxy).values() if "Wrong key" in found.found)
+    assert "--backend-api-key" in failed.remedy
+
+
+def test_a_locked_proxy_asks_for_its_own_key(proxy_for, backend):
+    assert "--key" in findings(proxy_for(backend, "--key", "s3cret"))["reachable"].remedy
+
+
 def test_a_call_written_as_text_counts_as_repaired(proxy, backend):
     call = json.dumps({"name": PARIS[0], "arguments": PARIS[1]})
     backend.script(Say(f"<tool_call>{call}</tool_call>"))

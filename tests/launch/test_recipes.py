@@ -21,8 +21,7 @@ def command(desk, home, tmp_path, monkeypatch):
     monkeypatch.chdir(desk.project)
 
     def make(client, target=LOCAL, arguments=(), environ=None):
-        absent = str(desk.bin / client)
-        launch = Launch(target, absent, list(arguments), environ or {}, home, tmp_path / "scratch")
+        launch = Launch(target, list(arguments), environ or {}, home, tmp_path / "scratch")
         return RECIPES[client].command(launch)
 
     return make
@@ -34,7 +33,8 @@ def write(path, content):
 
 
 def claude_settings(made):
-    return json.loads(Path(made.arguments[1]).read_bytes())
+    given = made.arguments[1]
+    return json.loads(given if given.startswith("{") else Path(given).read_bytes())
 
 
 def codex_overrides(made):
@@ -87,7 +87,7 @@ def test_a_vendors_own_client_keeps_its_login_and_its_features(command):
     assert "requires_openai_auth" not in elsewhere["model_providers"]["anyport"]
 
 
-@pytest.mark.parametrize("name", ["7", 'C:\\models\\"q" 😀.gguf', "hf.co/a/b:Q4_K_M"])
+@pytest.mark.parametrize("name", ["7", 'C:\\models\\"q" 😀.gguf', "hf.co/a/b:Q4_K_M", "a\n\x7f"])
 def test_any_model_name_reaches_codex_as_it_is(command, name):
     assert codex_overrides(command("codex", replace(LOCAL, model=name)))["model"] == name
 
@@ -135,6 +135,32 @@ def test_gemini_is_not_started_where_it_would_go_to_google(command, desk):
     write(desk.project / ".gemini/settings.json", login)
     with pytest.raises(SetupError, match="another folder"):
         command("gemini")
+
+
+def test_the_systems_gemini_settings_cannot_lead_to_google_either(command, tmp_path):
+    write(tmp_path / "system.json", {"security": {"auth": {"selectedType": "vertex-ai"}}})
+    with pytest.raises(SetupError, match=r"system\.json"):
+        command("gemini", environ={"GEMINI_CLI_SYSTEM_SETTINGS_PATH": f"{tmp_path}/system.json"})
+
+
+def test_the_users_settings_for_claude_code_stay_off_the_command_line(command, desk):
+    write(desk.project / "own.json", {"env": {"TOKEN": "s3cret"}})
+    made = command("claude", arguments=["--settings", "own.json"])
+    assert "s3cret" not in str(made.arguments)
+    assert os.name != "posix" or Path(made.arguments[1]).stat().st_mode & 0o077 == 0
+
+
+def test_a_web_proxy_in_claude_codes_settings_gets_no_prompt(command, desk):
+    theirs = {"HTTP_PROXY": "http://p.invalid", "NO_PROXY": "intranet"}
+    write(desk.home / ".claude/settings.json", {"env": theirs})
+    assert claude_settings(command("claude"))["env"]["NO_PROXY"] == "intranet,127.0.0.1"
+
+
+def test_opencode_is_given_no_model_name_that_it_would_expand(command):
+    odd = replace(LOCAL, model="{file:notes.txt}")
+    assert "notes.txt" not in str(command("opencode", replace(LOCAL, others=(odd,))).env)
+    with pytest.raises(SetupError, match="model name"):
+        command("opencode", odd)
 
 
 def test_opencode_config_in_the_environment_still_applies(command):

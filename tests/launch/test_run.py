@@ -1,8 +1,10 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -66,6 +68,35 @@ def test_a_running_proxy_is_used_unless_a_backend_is_named(desk, scripted, home)
     assert own["GOOGLE_GEMINI_BASE_URL"] != served.url and own["GEMINI_MODEL"] == "c"
 
 
+def test_a_proxy_on_the_named_port_is_used_whatever_its_state_folder(desk, backend, tmp_path):
+    elsewhere = {"ANYPORT_HOME": str(tmp_path / "elsewhere")}
+    with anyport_process("--backend", backend.url, env=elsewhere) as served:
+        port = served.url.rpartition(":")[2]
+        nowhere = {"ANYPORT_DISCOVER": backend.url}
+        by_flag = desk.given("gemini", "--port", port, env=nowhere)
+        by_variable = desk.given("gemini", env=nowhere | {"ANYPORT_PORT": port})
+    assert by_flag["env"]["GOOGLE_GEMINI_BASE_URL"] == served.url
+    assert by_variable["env"]["GOOGLE_GEMINI_BASE_URL"] == served.url
+
+
+def test_claude_codes_side_calls_follow_the_chosen_model(desk, scripted):
+    with anyport_process("--backend", scripted(models=["a", "b"]).url, "--model", "a"):
+        other, default = (desk.given("claude", "--model", name)["env"] for name in "bA")
+    assert other["ANTHROPIC_DEFAULT_HAIKU_MODEL"] == "b"
+    assert "ANTHROPIC_DEFAULT_HAIKU_MODEL" not in default  # so that routes see the name
+
+
+def test_printing_starts_nothing_and_spoils_no_earlier_print(desk, scripted):
+    desk.install("codex", "open('started', 'w')")
+    catalogs = []
+    for name in "ab":
+        done = desk.anyport("run", "codex", "--print", "--backend", scripted(models=[name]).url)
+        catalogs += re.findall(r'model_catalog_json="(.*?)"', done.stdout)
+    slugs = [json.loads(Path(path).read_bytes())["models"][0]["slug"] for path in catalogs]
+    assert slugs == ["a", "b"]
+    assert not (desk.project / "started").exists()
+
+
 def test_signals_reach_the_client(desk, backend):
     desk.install("aider", WAITS)
     command = [*COMMAND, "run", "aider", "--backend", backend.url]
@@ -84,16 +115,8 @@ def test_ctrl_c_reaches_the_client_once_and_leaves_the_proxy_running(desk, backe
     screen, terminal = os.openpty()
     keys = stack.enter_context(os.fdopen(screen, "r+b", buffering=0))
     in_terminal = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
-    command = [
-        sys.executable,
-        "-c",
-        in_terminal,
-        *COMMAND,
-        "run",
-        "gemini",
-        "--backend",
-        backend.url,
-    ]
+    command = [sys.executable, "-c", in_terminal, *COMMAND, "run", "gemini"]
+    command += ["--backend", backend.url]
     with subprocess.Popen(command, env=os.environ | desk.env, stdin=terminal) as process:
         os.close(terminal)
         next(line for line in keys if b"ready" in line)

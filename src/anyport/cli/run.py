@@ -3,15 +3,14 @@
 import argparse
 import logging
 import os
-import shutil
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import urlsplit
 
 from anyport.cli.options import add_serve_options, settings_from
 from anyport.cli.running import run_async
@@ -19,7 +18,7 @@ from anyport.cli.sharing import shared_or_own_proxy
 from anyport.core.errors import SetupError
 from anyport.launch import RECIPES
 from anyport.launch.plan import KEY_IN_PRINT, shell_lines, variables, window_warning
-from anyport.launch.process import run_client
+from anyport.launch.process import find_client, run_client
 from anyport.launch.recipe import Launch, Recipe
 from anyport.launch.target import Target, find_target
 from anyport.settings import Settings, state_dir
@@ -38,14 +37,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     recipe = RECIPES[args.client]
-    executable = shutil.which(recipe.name)
+    executable = find_client(recipe.name)
+    absent = f"{recipe.title} is not on PATH. Install it with: {recipe.install}"
+    if args.print:
+        if not executable:
+            _say(absent)
+        return run_async(_print(recipe, args, settings_from(args)))
     if not executable:
-        absent = f"{recipe.title} is not on PATH. Install it with: {recipe.install}"
-        if not args.print:
-            raise SetupError(absent)
-        _say(absent)
-    work = _print if args.print else _run
-    return run_async(work(recipe, executable or recipe.name, args, settings_from(args)))
+        raise SetupError(absent)
+    return run_async(_run(recipe, executable, args, settings_from(args)))
 
 
 async def _run(
@@ -58,7 +58,7 @@ async def _run(
         proxy = await exits.enter_async_context(shared_or_own_proxy(args, settings))
         log = f"; the log is {exits.enter_context(_log_file(recipe))}" if proxy.is_own else ""
         target = await find_target(proxy.url, settings, recipe.dialect)
-        arguments, env = _prepared(recipe, executable, args, target, Path(scratch))
+        arguments, env = _prepared(recipe, args, target, Path(scratch))
         _say(f"{recipe.title} on {target.model or 'its own models'}, through {proxy.url}{log}")
         status = await run_client([executable, *arguments], os.environ | env)
     if status == 0 and not args.rest and sys.stderr.isatty():
@@ -67,9 +67,7 @@ async def _run(
     return status
 
 
-async def _print(
-    recipe: Recipe, executable: str, args: argparse.Namespace, settings: Settings
-) -> int:
+async def _print(recipe: Recipe, args: argparse.Namespace, settings: Settings) -> int:
     async with shared_or_own_proxy(args, settings, own_port=False) as proxy:
         target = await find_target(proxy.url, settings, recipe.dialect)
     if proxy.is_own:  # it only told us about the model
@@ -78,19 +76,21 @@ async def _print(
     if target.key:
         target = replace(target, key=KEY_IN_PRINT)
         print("# ANYPORT_KEY must hold the proxy's key.")
-    arguments, env = _prepared(recipe, executable, args, target, _folder("printed") / recipe.name)
+    # What was printed earlier, for another model or proxy, must keep its own files.
+    purpose = sha256(ascii((target.url, target.model, args.rest)).encode()).hexdigest()[:12]
+    scratch = _folder("printed") / f"{recipe.name}-{purpose}"
+    arguments, env = _prepared(recipe, args, target, scratch)
     print("\n".join(shell_lines([recipe.name, *arguments], env)))
     return 0
 
 
 def _prepared(
-    recipe: Recipe, executable: str, args: argparse.Namespace, target: Target, scratch: Path
+    recipe: Recipe, args: argparse.Namespace, target: Target, scratch: Path
 ) -> tuple[list[str], dict[str, str]]:
-    state = state_dir().absolute()
-    command = recipe.command(Launch(target, executable, args.rest, os.environ, state, scratch))
-    for warning in filter(None, [window_warning(recipe, target), *command.warnings]):
+    command = recipe.command(Launch(target, args.rest, os.environ, state_dir().absolute(), scratch))
+    if warning := window_warning(recipe, target):
         _say(warning)
-    return command.arguments, variables(command, urlsplit(target.url).hostname or "", os.environ)
+    return command.arguments, variables(command, target, os.environ)
 
 
 @contextmanager

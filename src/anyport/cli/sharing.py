@@ -4,17 +4,20 @@ import argparse
 import os
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from anyport.cli.backends import open_router
 from anyport.cli.options import given_flags
-from anyport.cli.running import find_running, running
+from anyport.cli.presence import _is_anyport, find_running
+from anyport.cli.running import running
+from anyport.core.errors import SetupError
 from anyport.settings import Settings
 
-_OWN_PROXY = ("backend", "discover", "context_window", "config", "host", "port")
-_FOR_ANY_PROXY = ("model", "key")
+_OWN_PROXY = ("backend", "discover", "context_window", "config")
+_FOR_ANY_PROXY = ("model", "key", "host", "port")
 
 
 class Reached(NamedTuple):
@@ -24,19 +27,44 @@ class Reached(NamedTuple):
 
 @asynccontextmanager
 async def shared_or_own_proxy(
-    args: argparse.Namespace, settings: Settings, own_port: bool = True
+    args: argparse.Namespace, settings: Settings, own_port: bool = True, fall_back: bool = True
 ) -> AsyncIterator[Reached]:
-    """Our own takes a free port, unless `own_port` allows the one that `--port` names."""
+    """Our own takes a free port, unless `own_port` allows the one that `--port` names.
+
+    With `fall_back`, it runs the built-in model if no backend is named and none is found.
+    """
     in_flags = any(name.startswith(_OWN_PROXY) for name in vars(args))
     wants_own = in_flags or os.environ.get("ANYPORT_BACKEND")
-    if not wants_own and (url := find_running(lasting=True)):
+    if not wants_own and (url := _shared(args, settings)):
         if idle := [name for name in given_flags(args) if name not in _FOR_ANY_PROXY]:
             flags = ", ".join("--" + name.replace("_", "-") for name in idle)
             advice = "Name a --backend to get a proxy of its own."
             print(f"anyport: {flags} cannot change the proxy at {url}. {advice}", file=sys.stderr)
         yield Reached(url, is_own=False)
         return
+    if not (fall_back or settings.backend or settings.backends):
+        await _require_a_server(settings)
     if not (own_port and "port" in args):
         settings = replace(settings, port=[0])
     async with running(settings, lasting=False) as proxy:
         yield Reached(proxy.url, is_own=True)
+
+
+def _shared(args: argparse.Namespace, settings: Settings) -> str | None:
+    """The proxy at the address that the user chose, else the newest `anyport serve`."""
+    in_flags = "host" in args or "port" in args
+    if settings.port[0] and (in_flags or settings.port != Settings().port):
+        host = settings.host.strip("[]")
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        url = f"http://{f'[{host}]' if ':' in host else host}:{settings.port[0]}"
+        if _is_anyport(url):
+            return url
+    return None if in_flags else find_running(lasting=True)
+
+
+async def _require_a_server(settings: Settings) -> None:
+    async with AsyncExitStack() as exits:
+        try:
+            await open_router(settings, exits, fall_back=False)
+        except SetupError as error:
+            raise SetupError(f"{error} Looked at {', '.join(settings.discover)}.") from None

@@ -25,6 +25,8 @@ class Identity(NamedTuple):
 
 def identify(headers: Headers, request: Request) -> Identity:
     client = recognise(headers)
+    if client is _PLAIN:
+        client = next((known for known in KNOWN if known.signed(request)), _PLAIN)
     return Identity(client, client.conversation(headers, request), client.kind(headers, request))
 
 

@@ -11,6 +11,14 @@ from anyport.settings import Settings
 
 Headers = Mapping[str, str]  # looked up by lower-case name
 
+# The narrowest first: a subagent has a thread of its own in its parent's session.
+_ID_FIELDS = ("thread_id", "conversation_id", "session_id")
+_ID_HEADERS = [
+    spelt
+    for name in _ID_FIELDS
+    for spelt in (name, name.replace("_", "-"), "x-" + name.replace("_", "-"))
+]
+
 
 class Client:
     """A client of which nothing is known."""
@@ -22,10 +30,16 @@ class Client:
         """Whether a request with these headers is this client's."""
         return False
 
+    def signed(self, request: Request) -> bool:
+        """Whether the body shows it to be this client's, when a gateway has lost the headers."""
+        return False
+
     def conversation(self, headers: Headers, request: Request) -> str:
-        return (
-            headers.get("thread-id") or headers.get("session-id") or headers.get("x-session-id", "")
-        )
+        for name in _ID_HEADERS:
+            if given := headers.get(name):
+                return given
+        metadata = _metadata(request, "client_metadata") | _metadata(request, "metadata")
+        return next((str(metadata[name]) for name in _ID_FIELDS if metadata.get(name)), "")
 
     def kind(self, headers: Headers, request: Request) -> Kind:
         return "main"
@@ -55,5 +69,10 @@ def asked_properties(request: Request) -> Json:
 
 def object_in_metadata(request: Request, field: str, key: str) -> Json:
     """The JSON text that a client puts in its body's metadata, as well as in a header."""
-    text = (json_object(bytes(request.fields.get(field, b"{}"))) or {}).get(key)
+    text = _metadata(request, field).get(key)
     return (json_object(text) if isinstance(text, str) else None) or {}
+
+
+def _metadata(request: Request, field: str) -> Json:
+    raw = request.fields.get(field)
+    return (json_object(bytes(raw)) if raw else None) or {}

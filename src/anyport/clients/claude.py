@@ -16,6 +16,9 @@ class ClaudeCode(Client):
     def sent(self, user_agent: str, headers: Headers) -> bool:
         return user_agent.startswith("claude-cli/") or "x-claude-code-session-id" in headers
 
+    def signed(self, request: Request) -> bool:
+        return "session_id" in object_in_metadata(request, "metadata", "user_id")
+
     def conversation(self, headers: Headers, request: Request) -> str:
         agent = headers.get("x-claude-code-agent-id")
         session = headers.get("x-claude-code-session-id", "")
@@ -35,7 +38,12 @@ class ClaudeCode(Client):
 
 
 def _billed_as_subagent(request: Request) -> bool:
-    return bool(request.system) and "cc_is_subagent=true" in request.system[0].text[:200]
+    return "cc_is_subagent=true" in _billing(request)
+
+
+def _billing(request: Request) -> str:
+    first = request.system[0].text[:200] if request.system else ""
+    return first if first.startswith("x-anthropic-billing-header") else ""
 
 
 def _guess_class(request: Request) -> str:
@@ -47,4 +55,5 @@ def _guess_class(request: Request) -> str:
             return "auxiliary"
     if request.tools:
         return "auxiliary" if all(tool.kind == "hosted" for tool in request.tools) else "main"
-    return "auxiliary" if request.options.output or not request.stream else "main"
+    is_check = not request.stream and (_billing(request) or request.options.max_tokens == 1)
+    return "auxiliary" if request.options.output or is_check else "main"

@@ -37,9 +37,14 @@ class Codex(Client):
     def sent(self, user_agent: str, headers: Headers) -> bool:
         return user_agent.startswith("codex") or _METADATA in headers
 
+    def signed(self, request: Request) -> bool:
+        return bool(_metadata({}, request))
+
     def conversation(self, headers: Headers, request: Request) -> str:
-        thread = headers.get("thread-id") or _metadata(headers, request).get("thread_id")
-        return str(thread or super().conversation(headers, request))
+        metadata = _metadata(headers, request)
+        thread = headers.get("thread-id") or metadata.get("thread_id")
+        given = thread or super().conversation(headers, request) or metadata.get("session_id")
+        return str(given or "")
 
     def kind(self, headers: Headers, request: Request) -> Kind:
         metadata = _metadata(headers, request)
@@ -72,10 +77,10 @@ def _next_signal(last: _Signal | None, turn: Turn, tokens: int) -> _Signal | Non
     turn_id, window = metadata.get("turn_id"), metadata.get("window_number")
     spoken = (item.role == "assistant" for item in turn.request.items)
     steps = sum(by_model for by_model, _ in groupby(spoken))
-    if not steps:
-        return None  # compaction keeps the preamble and the user's words: nothing would go
     if last is None or last.turn != turn_id:
-        return _Signal(turn_id, window, tokens, 0)
+        return _Signal(turn_id, window, tokens, 0) if steps or not window else None
+    if not steps:
+        return None  # only the preamble and the user's words are left, and compaction keeps those
     if last.window == window:  # it did not compact, so it believes in a larger window
         return last._replace(tokens=_PAST_ANY_WINDOW) if last.tokens < _PAST_ANY_WINDOW else None
     futile = last.futile + 1 if steps == 1 else 0

@@ -1,5 +1,6 @@
 """Gemini CLI. It names no conversation, and an overflow is fatal to it, so we make room."""
 
+from collections.abc import Iterator
 from math import ceil
 from typing import Any
 
@@ -54,7 +55,8 @@ class GeminiCli(Client):
     def shortened(self, request: Request, turn: Turn) -> Request:
         if not self._kept:
             return request
-        items = tuple([self._cut_item(item) if item.results else item for item in request.items])
+        keys = _keys(request)
+        items = tuple([self._cut_item(i, keys) if i.results else i for i in request.items])
         if all(new is old for new, old in zip(items, request.items, strict=True)):
             return request
         turn.notes.add("results_shortened", "Old tool results were cut to fit the window.")
@@ -62,25 +64,36 @@ class GeminiCli(Client):
 
     def on_overflow(self, error: Overflow, request: Request, turn: Turn) -> Request | None:
         excess = _excess_tokens(error, request)
-        for result in (result for item in request.items for result in item.results):
+        results = (result for item in request.items for result in item.results)
+        for result, key in zip(results, _keys(request), strict=True):
             size = len(result.text) - len(MARKER)
             if excess > 0 and size > _LEAST_KEPT:
                 per_token = len(result.text) / text_tokens(result.text)
                 kept = max(size - ceil(excess * per_token), _LEAST_KEPT)
-                self._kept.put(_key(result), kept)
+                self._kept.put(key, kept)
                 excess -= ceil((size - kept) / per_token)
         shorter = self.shortened(request, turn)
         return None if shorter is request else shorter
 
-    def _cut_item(self, item: Item) -> Item:
-        results = tuple([_cut(result, self._kept.get(_key(result))) for result in item.results])
+    def _cut_item(self, item: Item, keys: Iterator[int]) -> Item:
+        results = tuple([_cut(result, self._kept.get(next(keys))) for result in item.results])
         same = all(new is old for new, old in zip(results, item.results, strict=True))
         return item if same else revise(item, parts=results)
 
 
-def _key(result: Result) -> int:
-    """The same before and after a cut."""
-    return hash((result.call_id, result.text[: _LEAST_KEPT // 2]))
+def _keys(request: Request) -> Iterator[int]:
+    """One for each result, the same before and after a cut.
+
+    Each depends on all that came before, since neither ids nor texts need be unique.
+    """
+    key, end = hash(request.model), _LEAST_KEPT // 2
+    for item in request.items:
+        if item.role == "user":
+            key = hash((key, item.text))
+        for result in item.results:
+            text = result.text
+            key = hash((key, result.call_id, text[:end], text[-end:]))
+            yield key
 
 
 def _cut(result: Result, kept: int | None) -> Result:

@@ -11,7 +11,7 @@ class OpenCode(Client):
     name = "opencode"
 
     def sent(self, user_agent: str, headers: Headers) -> bool:
-        return user_agent.startswith("opencode/")
+        return user_agent.startswith("opencode/") or "x-opencode-session-id" in headers
 
     def kind(self, headers: Headers, request: Request) -> Kind:
         if not request.tools:

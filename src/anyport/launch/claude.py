@@ -1,5 +1,7 @@
 """Claude Code. Only `--settings` beats the `env` of the user's settings file."""
 
+import json
+import os
 from pathlib import Path
 
 from anyport.core.errors import SetupError
@@ -13,6 +15,7 @@ from anyport.launch.recipe import (
     lookup,
     merged,
     parse_settings,
+    past_web_proxy,
     read_settings,
     write_settings,
 )
@@ -27,7 +30,11 @@ _BULKY_TOOLS = [
     *("CronCreate", "CronDelete", "CronList", "ScheduleWakeup", "Monitor", "Workflow"),
     *("ListAgents", "SendMessage", "ReportFindings", "EnterWorktree", "ExitWorktree"),
 ]
-_OTHER_PROVIDERS = ("BEDROCK", "VERTEX", "FOUNDRY", "ANTHROPIC_AWS")
+_OTHER_PROVIDERS = (
+    *("BEDROCK", "MANTLE", "VERTEX", "FOUNDRY", "GATEWAY"),
+    *("ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD"),
+)
+_FAMILIES = ("HAIKU", "SONNET", "OPUS", "FABLE")
 _LOCAL_DEFAULTS = {
     "CLAUDE_CODE_ATTRIBUTION_HEADER": "0",  # a line that changes, at the very start of the prompt
     "CLAUDE_CODE_TOTAL_TOKENS_REMINDER": "off",
@@ -42,17 +49,28 @@ _LOCAL_DEFAULTS = {
 def command(launch: Launch) -> Command:
     target = launch.target
     own_settings, arguments = _take_settings(launch.arguments)
-    routing = _routing(target)
-    settings = merged({"hooks": hooks.table(launch)}, own_settings)
+    user, *project = _settings_files(launch)
+    # Its settings' `env` beats the environment, so what we add to must be read from there too.
+    theirs: Json = dict(launch.environ)
+    for layer in (user, *project, own_settings):
+        theirs |= layer["env"] if isinstance(layer.get("env"), dict) else {}
+    routing = _routing(target) | past_web_proxy(target, theirs)
+
+    settings: Json = {"hooks": hooks.table(launch)}
     if not target.is_vendor("messages"):
-        settings = merged({"permissions": _permissions(launch)}, settings)
-    path = write_settings(launch.scratch / "settings.json", merged(settings, {"env": routing}))
+        settings["permissions"] = _permissions(target, user, project)
+    settings = merged(merged(settings, own_settings), {"env": routing})
+    if own_settings:  # they may hold keys, which a command line would show to other users
+        given = write_settings(launch.scratch / "settings.json", settings)
+    else:
+        given = json.dumps(settings, separators=(",", ":"))
 
     env = dict(routing)
-    if target.key:  # in a header of its own, so that a login can travel beside it
+    if target.key:
+        # A header of its own lets a login travel beside it.
         headers = launch.environ.get("ANTHROPIC_CUSTOM_HEADERS", "")
         env["ANTHROPIC_CUSTOM_HEADERS"] = f"{headers}\napi-key: {target.key}".strip()
-    return Command(["--settings", path, *arguments], env, _tuning(target))
+    return Command(["--settings", given, *arguments], env, _tuning(target))
 
 
 def _routing(target: Target) -> dict[str, str]:
@@ -60,6 +78,9 @@ def _routing(target: Target) -> dict[str, str]:
     env |= {f"CLAUDE_CODE_USE_{provider}": "0" for provider in _OTHER_PROVIDERS}
     if target.model:
         env["ANTHROPIC_MODEL"] = target.model
+    if not (target.is_default or target.is_vendor("messages")):
+        # Subagents and side calls would go to the proxy's default model, perhaps a vendor's.
+        env |= {f"ANTHROPIC_DEFAULT_{family}_MODEL": target.model for family in _FAMILIES}
     if not target.relays_login("messages"):
         env |= {"ANTHROPIC_AUTH_TOKEN": DUMMY_KEY, "ANTHROPIC_API_KEY": ""}
     return env
@@ -76,24 +97,28 @@ def _tuning(target: Target) -> dict[str, str]:
     return env | _LOCAL_DEFAULTS if target.local else env
 
 
-def _permissions(launch: Launch) -> Json:
+def _permissions(target: Target, user: Json, project: list[Json]) -> Json:
     """Its auto mode would have this model judge whether its own commands are safe."""
-    small = (launch.target.window or SMALLEST_WINDOW_TO_TELL) < SMALLEST_WINDOW_TO_TELL
+    small = (target.window or SMALLEST_WINDOW_TO_TELL) < SMALLEST_WINDOW_TO_TELL
     denied = ["WebSearch", *(_BULKY_TOOLS if small else ())]  # only Anthropic can run the search
-    return {"deny": denied} | ({} if _user_chose_mode(launch) else {"defaultMode": "default"})
+    users, *projects = (lookup(layer, "permissions", "defaultMode") for layer in (user, *project))
+    # It does not let a project grant auto mode, and would fall back to its own default.
+    chosen = users or any(mode not in (None, "auto") for mode in projects)
+    return {"deny": denied} | ({} if chosen else {"defaultMode": "default"})
 
 
-def _user_chose_mode(launch: Launch) -> bool:
-    def mode(path: Path) -> object:
+def _settings_files(launch: Launch) -> list[Json]:
+    """The user's, then the project's two."""
+
+    def read(path: Path) -> Json:
         try:
-            return lookup(read_settings(path), "permissions", "defaultMode")
+            return read_settings(path)
         except SetupError:
-            return None  # Claude Code reports a broken file itself, and ignores it
+            return {}  # Claude Code reports a broken file itself, and ignores it
 
     home = Path(launch.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-    project = [mode(Path(".claude", name)) for name in ("settings.json", "settings.local.json")]
-    # It does not let a project grant auto mode, and would fall back to its own default.
-    return bool(mode(home / "settings.json")) or any(m not in (None, "auto") for m in project)
+    project = [Path(".claude", name) for name in ("settings.json", "settings.local.json")]
+    return [read(path) for path in (home / "settings.json", *project)]
 
 
 def _take_settings(arguments: list[str]) -> tuple[Json, list[str]]:
@@ -112,7 +137,7 @@ def _take_settings(arguments: list[str]) -> tuple[Json, list[str]]:
 def _settings_at(value: str) -> Json:
     if value.lstrip().startswith("{"):
         return parse_settings(value, "--settings")
-    if not Path(value).exists():
+    if not os.path.exists(value):  # noqa: PTH110 (Path raises on a name that is too long)
         raise SetupError(f"--settings: there is no file {value}.")
     return read_settings(Path(value))
 

@@ -1,28 +1,19 @@
 """Codex. Its `-c` overrides beat the config file, and the user's own come after ours."""
 
 import json
-import subprocess
-import threading
-from collections.abc import Mapping
-from contextlib import suppress
+import sys
+from hashlib import sha256
 
-from anyport.core.json import Json, json_object
+from anyport.core.json import Json
 from anyport.launch import hooks
 from anyport.launch.recipe import DUMMY_KEY, Command, Launch, Recipe, write_settings
 from anyport.launch.target import Target
 
 _KEY_VARIABLE = "ANYPORT_CLIENT_KEY"
 _LOCAL_OVERRIDES = {"features.multi_agent": False, "features.goals": False, "tui.auto_recap": False}
-_HOOK_QUERY = [
-    {
-        "id": 1,
-        "method": "initialize",
-        "params": {"clientInfo": {"name": "anyport", "version": "1"}},
-    },
-    {"method": "initialized"},
-    {"id": 2, "method": "hooks/list", "params": {}},
-]
-_HOOK_QUERY_SECS = 20
+_FLAGS_AS_FILE = (
+    r"C:\<session-flags>\config.toml" if sys.platform == "win32" else "/<session-flags>/config.toml"
+)
 
 
 def command(launch: Launch) -> Command:
@@ -38,15 +29,10 @@ def command(launch: Launch) -> Command:
             overrides["model_catalog_json"] = write_settings(path, {"models": target.catalog})
     if target.local:
         overrides |= _LOCAL_OVERRIDES
-
-    installed = {f"hooks.{event}": groups for event, groups in hooks.table(launch).items()}
-    warnings = []
-    if trusted := _trust(launch, installed):
-        overrides |= installed | {"hooks.state": trusted}
-    else:
-        warnings.append("This Codex did not take our hooks, so the proxy itself will catch `ctx`.")
+    overrides |= {f"hooks.{event}": groups for event, groups in hooks.table(launch).items()}
+    overrides["hooks.state"] = _trust(hooks.command_line(launch))
     env = {_KEY_VARIABLE: target.key or DUMMY_KEY}
-    return Command([*_flags(overrides), *launch.arguments], env, warnings=warnings)
+    return Command([*_flags(overrides), *launch.arguments], env)
 
 
 def _provider(target: Target) -> Json:
@@ -57,39 +43,16 @@ def _provider(target: Target) -> Json:
     return provider | {"env_key": _KEY_VARIABLE}
 
 
-def _trust(launch: Launch, installed: Json) -> Json:
-    """Codex skips a hook unless given its hash, which only Codex can tell. Trusts ours alone."""
-    home = launch.scratch / "codex-home"
-    home.mkdir(parents=True, exist_ok=True)
-    query = [launch.executable, *_flags(installed | {"features.plugins": False}), "app-server"]
-    answer = _ask_app_server(query, {**launch.environ, "CODEX_HOME": str(home)})
-    return {
-        hook["key"]: {"trusted_hash": hook["currentHash"]}
-        for folder in answer.get("data", ())
-        for hook in folder.get("hooks", ())
-        if hook.get("source") == "sessionFlags" and {"key", "currentHash"} <= hook.keys()
-    }
-
-
-def _ask_app_server(query: list[str], env: Mapping[str, str]) -> Json:
-    pipe, silent = subprocess.PIPE, subprocess.DEVNULL
-    with (
-        suppress(OSError),
-        subprocess.Popen(query, env=env, stdin=pipe, stdout=pipe, stderr=silent) as server,
-    ):
-        assert server.stdin and server.stdout
-        deadline = threading.Timer(_HOOK_QUERY_SECS, server.terminate)
-        deadline.start()
-        try:
-            server.stdin.write("".join(json.dumps(line) + "\n" for line in _HOOK_QUERY).encode())
-            server.stdin.flush()
-            for message in map(json_object, server.stdout):
-                if message and message.get("id") == 2:
-                    return message.get("result") or {}
-        finally:
-            deadline.cancel()
-            server.terminate()
-    return {}
+def _trust(line: str) -> Json:
+    """Codex skips a hook unless given its hash, as `hooks/list` shows it. Trusts ours alone."""
+    hook = {"type": "command", "command": line, "timeout": 600, "async": False}  # its defaults
+    trusted = {}
+    for event in hooks.EVENTS.values():
+        identity = {"event_name": event, "hooks": [hook]}
+        text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+        digest = sha256(text.encode(errors="replace")).hexdigest()
+        trusted[f"{_FLAGS_AS_FILE}:{event}:0:0"] = {"trusted_hash": f"sha256:{digest}"}
+    return trusted
 
 
 def _flags(overrides: Json) -> list[str]:
@@ -101,7 +64,7 @@ def _toml(value: object) -> str:
         return "{" + ",".join(f"{_toml(k)}={_toml(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
 RECIPE = Recipe(

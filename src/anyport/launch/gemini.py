@@ -4,6 +4,7 @@ So it gets a home in our state folder: links to all that the user has, and a cop
 """
 
 import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,11 +28,18 @@ _ASSUMED_WINDOW = 1_048_576
 _COMPRESS_AT = 0.6  # of the real window; it compresses only between the user's turns
 _MAX_RESULT_CHARACTERS = 40_000
 _NO_WEB_SEARCH = '[[rule]]\ntoolName = "google_web_search"\ndecision = "deny"\npriority = 900\n'
+_SYSTEM_SETTINGS = {
+    "darwin": "/Library/Application Support/GeminiCli/settings.json",
+    "win32": r"C:\ProgramData\gemini-cli\settings.json",
+}.get(sys.platform, "/etc/gemini-cli/settings.json")
 
 
 def command(launch: Launch) -> Command:
     target = launch.target
-    _refuse_other_sign_in(Path.cwd() / ".gemini" / "settings.json")
+    system = Path(launch.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or _SYSTEM_SETTINGS)
+    _refuse_other_sign_in(system, "Remove")
+    project = Path.cwd() / ".gemini" / "settings.json"
+    _refuse_other_sign_in(project, "Start it in another folder, or remove")
     home = Path(launch.environ.get("GEMINI_CLI_HOME") or Path.home())
     overlay = launch.state / "gemini-home"
     if home != overlay:  # as it is when the shell still has what `--print` gave
@@ -39,7 +47,8 @@ def command(launch: Launch) -> Command:
     settings = merged(_defaults(target), read_settings(home / ".gemini" / "settings.json"))
     if not target.is_vendor("gemini"):
         settings = _without_web_search(settings, overlay)
-    write_settings(overlay / ".gemini" / "settings.json", merged(settings, _overrides(target)))
+    settings = merged(settings, _overrides(target) | _pinned(launch))
+    write_settings(overlay / ".gemini" / "settings.json", settings)
 
     env = {"GEMINI_CLI_HOME": str(overlay), "GOOGLE_GEMINI_BASE_URL": target.url}
     if not target.relays_login("gemini"):
@@ -73,6 +82,17 @@ def _overrides(target: Target) -> Json:
     return settings
 
 
+def _pinned(launch: Launch) -> Json:
+    """Side calls name Google's models, so they get the proxy's default: perhaps a vendor's."""
+    target = launch.target
+    own_choice = any(word.partition("=")[0] in ("-m", "--model") for word in launch.arguments)
+    if target.is_default or target.is_vendor("gemini") or own_choice:
+        return {}
+    every_call = [{"overrideScope": "core"}, {"model": "base"}]  # the latter for subagents
+    overrides = [{"match": match, "modelConfig": {"model": target.model}} for match in every_call]
+    return {"modelConfigs": {"customOverrides": overrides}}
+
+
 def _without_web_search(settings: Json, overlay: Path) -> Json:
     """Only Google can run it: any other model would make the results up."""
     policy = overlay / "no-web-search.toml"
@@ -82,13 +102,13 @@ def _without_web_search(settings: Json, overlay: Path) -> Json:
     return merged(settings, {"policyPaths": [*usual, str(policy)]})
 
 
-def _refuse_other_sign_in(path: Path) -> None:
-    """A project's settings beat ours, and with a Google login the base URL is ignored."""
+def _refuse_other_sign_in(path: Path, advice: str) -> None:
+    """These settings beat ours, and with a Google login the base URL is ignored."""
     chosen = lookup(read_settings(path), "security", "auth", "selectedType")
     if chosen not in (None, _BY_KEY):
         raise SetupError(
-            f"In this folder Gemini CLI would sign in by `{chosen}`, as {path} says, and send your "
-            "prompts to Google. Start it in another folder, or remove `security.auth.selectedType`."
+            f"Gemini CLI would sign in by `{chosen}`, as {path} says, and send your prompts to "
+            f"Google. {advice} `security.auth.selectedType` there."
         )
 
 

@@ -1,22 +1,29 @@
 """The hooks that open the workbench on `ctx`, and tell the proxy when the main turn runs."""
 
+import re
 import shlex
-import subprocess
 import sys
 
 from anyport.core.json import Json
 from anyport.launch.recipe import Launch
 
-EVENTS = ("UserPromptSubmit", "Stop")
+EVENTS = {"UserPromptSubmit": "user_prompt_submit", "Stop": "stop"}  # and Codex's inner names
 
 
 def table(launch: Launch) -> Json:
     """In the form that Claude Code and Codex share."""
+    hook = {"type": "command", "command": command_line(launch)}
+    return {event: [{"hooks": [hook]}] for event in EVENTS}
+
+
+def command_line(launch: Launch) -> str:
     # -P keeps the user's project, where hooks run, off the import path.
     words = [sys.executable, "-P", "-m", "anyport", "hook"]
     words += ["--url", launch.target.url, "--state", str(launch.state)]
-    if sys.platform == "win32":  # the hook's shell may be Git's bash, which eats backslashes
-        line = subprocess.list2cmdline([word.replace("\\", "/") for word in words])
-    else:
-        line = shlex.join(words)
-    return {event: [{"hooks": [{"type": "command", "command": line}]}] for event in EVENTS}
+    return " ".join(map(_for_windows if sys.platform == "win32" else shlex.quote, words))
+
+
+def _for_windows(word: str) -> str:
+    """The hook's shell may be cmd.exe, or Git's bash, which eats backslashes."""
+    word = word.replace("\\", "/")
+    return word if re.fullmatch(r"[\w./:-]+", word) else f'"{word}"'

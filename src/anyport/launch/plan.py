@@ -1,24 +1,25 @@
 """From a recipe's command to a process's environment, or to lines for a shell."""
 
+import re
 import shlex
 import sys
 from collections.abc import Mapping
 
-from anyport.launch.recipe import Command, Recipe
+from anyport.launch.recipe import Command, Recipe, past_web_proxy
 from anyport.launch.target import Target
 
 KEY_IN_PRINT = "\0"  # stands for the key, which is printed as a variable
-_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
+RAISE_WINDOW = (
+    "Raise it with `--context-window 32768` (Ollama, built-in models), `llama-server -c 32768`, "
+    "vLLM's `--max-model-len` or LM Studio's context length, or choose a model trained for more."
+)
+_POWERSHELL_QUOTE = re.compile("['\u2018-\u201b]")  # curly ones end a string too
 
 
-def variables(command: Command, host: str, environ: Mapping[str, str]) -> dict[str, str]:
+def variables(command: Command, target: Target, environ: Mapping[str, str]) -> dict[str, str]:
     """What to add to the user's environment."""
     added = {name: value for name, value in command.defaults.items() if name not in environ}
-    if any(name.lower() in _PROXY_VARIABLES for name in environ):
-        direct = environ.get("no_proxy") or environ.get("NO_PROXY", "")
-        if direct != "*":  # or the prompts would go to the user's web proxy
-            added["no_proxy"] = added["NO_PROXY"] = f"{direct},{host}".lstrip(",")
-    return added | command.env
+    return added | past_web_proxy(target, environ) | command.env
 
 
 def shell_lines(words: list[str], env: Mapping[str, str]) -> list[str]:
@@ -34,8 +35,8 @@ def _posix(value: str) -> str:
 
 
 def _powershell(value: str) -> str:
-    pieces = ["'" + piece.replace("'", "''") + "'" for piece in value.split(KEY_IN_PRINT)]
-    return " + $env:ANYPORT_KEY + ".join(pieces)
+    pieces = _POWERSHELL_QUOTE.sub(r"\g<0>\g<0>", value).split(KEY_IN_PRINT)
+    return " + $env:ANYPORT_KEY + ".join(f"'{piece}'" for piece in pieces)
 
 
 def window_warning(recipe: Recipe, target: Target) -> str | None:
@@ -45,9 +46,3 @@ def window_warning(recipe: Recipe, target: Target) -> str | None:
         f"{recipe.title} starts with about {recipe.first_request:,} tokens and needs a window of "
         f"at least {recipe.least_window:,}; {target.model} has {target.window:,}. {RAISE_WINDOW}"
     )
-
-
-RAISE_WINDOW = (
-    "Raise it with `--context-window 32768` (Ollama, built-in models), `llama-server -c 32768`, "
-    "vLLM's `--max-model-len` or LM Studio's context length, or choose a model trained for more."
-)

@@ -1,9 +1,8 @@
 """What `anyport check` tries. Each probe goes through the proxy, as a client's request would."""
 
 import re
-import shutil
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from secrets import token_hex
 from typing import Literal, NamedTuple
 
@@ -13,10 +12,20 @@ from anyport.core.errors import SetupError
 from anyport.core.json import Json, json_object
 from anyport.launch import RECIPES
 from anyport.launch.plan import RAISE_WINDOW
-from anyport.launch.target import Target, error_message, find_target, proxy_session, read_json
+from anyport.launch.process import find_client
+from anyport.launch.target import (
+    Rejected,
+    Target,
+    error_message,
+    find_target,
+    proxy_session,
+    read_json,
+)
 from anyport.settings import Settings
 
 Verdict = Literal["ok", "warn", "fail"]
+
+NAME_A_BACKEND = "Start the model server, or name it with --backend (and --backend-api-key)."
 
 _CHAT = "/v1/chat/completions"
 _ROOMY_WINDOW = 32_000
@@ -63,20 +72,25 @@ async def examine(url: str, settings: Settings) -> AsyncIterator[Finding]:
             return
         yield Finding("model", "ok", target.model or "the backend's own choice")
         yield _window(target)
-        probes: dict[str, Callable[..., Awaitable[list[Finding]]]] = {
-            "tool call": _tool_call,
-            "images": _images,
-            "prefix cache": _cache_and_speed,
-        }
-        for check, probe in probes.items():
+        for check, probe in _PROBES.items():
             try:
                 findings = await probe(session, target)
-            except SetupError as error:
-                remedy = "Put right what the message names; the backend's own log may say more."
-                findings = [Finding(check, "fail", str(error), remedy)]
+            except Rejected as error:
+                findings = [Finding(check, "fail", str(error), _remedy_for(error.status))]
+                if error.status in (401, 403):
+                    yield findings[0]
+                    break  # every other probe would say the same
             for finding in findings:
                 yield finding
         yield _clients(target)
+
+
+def _remedy_for(status: int) -> str:
+    if status in (401, 403):
+        return "Give a key that the backend accepts, with --backend-api-key."
+    if status == 429:
+        return "Wait for the backend's rate limit or quota, and run the check again."
+    return "Put right what the message names; the backend's own log may say more."
 
 
 async def _reachable(session: aiohttp.ClientSession) -> Finding:
@@ -84,7 +98,8 @@ async def _reachable(session: aiohttp.ClientSession) -> Finding:
         health = json_object(await response.read()) or {}
     if health.get("backend_ok"):
         return Finding("reachable", "ok", str(health.get("backend", "yes")))
-    remedy = "Start the model server, or name it with --backend (and --backend-api-key)."
+    is_locked = response.status == 401  # a running proxy, not its backend
+    remedy = "Give the running proxy's key with --key." if is_locked else NAME_A_BACKEND
     return Finding("reachable", "fail", error_message(health) or "it is not ready", remedy)
 
 
@@ -114,7 +129,8 @@ async def _tool_call(session: aiohttp.ClientSession, target: Target) -> list[Fin
     if not target.tools:
         return [Finding("tool call", "ok", "repaired (the tools are described in the prompt)")]
     repaired = reason.startswith(("repaired", "stabilize"))
-    return [Finding("tool call", "ok", f"repaired ({reason})" if repaired else "native")]
+    how = reason.removeprefix("repaired_").replace("_", " ")
+    return [Finding("tool call", "ok", f"repaired ({how})" if repaired else "native")]
 
 
 async def _images(session: aiohttp.ClientSession, target: Target) -> list[Finding]:
@@ -128,7 +144,7 @@ async def _images(session: aiohttp.ClientSession, target: Target) -> list[Findin
     try:
         async with session.post(_CHAT, json=_asking(target, content)) as response:
             answer = (await read_json(response))["choices"][0]["message"].get("content") or ""
-    except SetupError as error:
+    except Rejected as error:
         return [Finding("images", "warn", str(error), remedy)]
     if "red" not in re.findall(r"\w+", answer.lower()):
         return [Finding("images", "warn", "the model did not see that a picture was red", remedy)]
@@ -168,7 +184,8 @@ def _cache(first: _Timed, second: _Timed) -> Finding:
 def _speed(reply: _Timed) -> Finding:
     read, written = reply.usage.get("prompt_tokens"), reply.usage.get("completion_tokens", 0)
     if not read or written < 2:
-        return Finding("speed", "warn", "too few tokens were counted", "Run the check again.")
+        remedy = "The model stopped at once, or the backend counts no tokens. Run the check again."
+        return Finding("speed", "warn", "too few tokens were counted", remedy)
     reading = read / reply.waited
     writing = (written - 1) / reply.wrote if reply.wrote > 0.001 else written / reply.waited
     found = f"reads {reading:,.0f} tokens/s, writes {writing:,.0f} tokens/s"
@@ -178,8 +195,11 @@ def _speed(reply: _Timed) -> Finding:
     return Finding("speed", "ok", found)
 
 
+_PROBES = {"tool call": _tool_call, "images": _images, "prefix cache": _cache_and_speed}
+
+
 def _clients(target: Target) -> Finding:
-    installed = [recipe for recipe in RECIPES.values() if shutil.which(recipe.name)]
+    installed = [recipe for recipe in RECIPES.values() if find_client(recipe.name)]
     if not installed:
         remedy = f"Install one, for instance with `{RECIPES['codex'].install}`."
         return Finding("clients", "warn", "none is installed", remedy)
@@ -192,7 +212,7 @@ def _clients(target: Target) -> Finding:
         for r in installed
     )
     if cramped:
-        return Finding("clients", "warn", found, "Raise the window as above.")
+        return Finding("clients", "warn", found, "Raise the window as above, or use one that fits.")
     return Finding("clients", "ok", found)
 
 
@@ -215,7 +235,7 @@ async def _timed(session: aiohttp.ClientSession, body: Json) -> _Timed:
         async for line in response.content:
             chunk = json_object(line.removeprefix(b"data:")) or {}
             if "error" in chunk:
-                raise SetupError(error_message(chunk))
+                raise Rejected(error_message(chunk), response.status)
             usage = chunk.get("usage") or usage
             for delta in (choice.get("delta") or {} for choice in chunk.get("choices", ())):
                 if delta.get("content") or delta.get("reasoning_content"):

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,11 +11,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from anyport.core.errors import SetupError
+from anyport.launch import windows
+
+
+def find_client(name: str) -> str | None:
+    if sys.platform == "win32":
+        return windows.find_program(name, os.get_exec_path())
+    return shutil.which(name)
 
 
 async def run_client(command: list[str], env: Mapping[str, str]) -> int:
     """The client's exit status; 128 + N if signal N ended it."""
     try:
+        if sys.platform == "win32":
+            command = windows.without_cmd(command, os.get_exec_path())
         client = subprocess.Popen(command, env=env)  # noqa: ASYNC220 (asyncio cannot see a stop)
     except OSError as error:
         raise SetupError(f"Cannot start {command[0]}: {error.strerror}.") from None

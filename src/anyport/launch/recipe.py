@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from urllib.parse import urlsplit
 
 from anyport.core.errors import SetupError
 from anyport.core.json import Json
@@ -18,7 +19,6 @@ _COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 @dataclass(frozen=True, slots=True)
 class Launch:
     target: Target
-    executable: str
     arguments: list[str]  # the user's own, for the client
     environ: Mapping[str, str]
     state: Path  # ours, and kept
@@ -30,7 +30,6 @@ class Command:
     arguments: list[str]
     env: dict[str, str]
     defaults: dict[str, str] = field(default_factory=dict)  # variables that the user's own beat
-    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +46,14 @@ class Recipe:
     def least_window(self) -> int:
         """The first request, with room for a tool result and an answer."""
         return self.first_request + 4000
+
+
+def past_web_proxy(target: Target, environ: Mapping[str, object]) -> dict[str, str]:
+    """Always needed: a `.env` file or the system may name a web proxy, which would get prompts."""
+    names = ("no_proxy", "NO_PROXY")
+    hosts = [host.strip() for name in names for host in str(environ.get(name) or "").split(",")]
+    hosts = ["*"] if "*" in hosts else [*hosts, urlsplit(target.url).hostname or ""]
+    return dict.fromkeys(names, ",".join(dict.fromkeys(filter(None, hosts))))
 
 
 def merged(base: Json, over: Json) -> Json:

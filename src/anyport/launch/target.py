@@ -14,12 +14,21 @@ from anyport.core.json import Json, json_object
 from anyport.settings import Settings
 
 
+class Rejected(SetupError):
+    """The proxy answered with an error."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message or f"anyport answered with status {status}.")
+        self.status = status
+
+
 @dataclass(frozen=True, slots=True)
 class Target:
     url: str
     key: str = ""
     patience_ms: int = 900_000  # a client should wait as long as the proxy does
     model: str = ""  # empty where a vendor or an agent settles it
+    is_default: bool = True  # the proxy gives it to whoever asks for a vendor's model
     window: int | None = None
     max_output: int | None = None
     tools: bool = True
@@ -65,7 +74,7 @@ async def read_json(response: aiohttp.ClientResponse) -> Json:
     """The body of a success. A failure is raised, in the proxy's own sentence."""
     body = json_object(await response.read()) or {}
     if not response.ok:
-        raise SetupError(error_message(body) or f"anyport answered with status {response.status}.")
+        raise Rejected(error_message(body), response.status)
     return body
 
 
@@ -99,9 +108,9 @@ async def _chosen(session: aiohttp.ClientSession, entries: list[Json], name: str
         return listed
     async with session.get(f"/v1/models/{quote(name)}") as response:
         found = await read_json(response)
-    prefixed = f"{found['owned_by']}/{found['id']}"
-    is_default_backend = not entries or entries[0]["owned_by"] == found["owned_by"]
-    return found if is_default_backend else found | {"id": prefixed}
+    if entries and entries[0]["owned_by"] != found["owned_by"]:
+        found["id"] = f"{found['owned_by']}/{found['id']}"
+    return next((entry for entry in entries if entry["id"] == found["id"]), found)
 
 
 async def _left_to_client(
@@ -132,6 +141,7 @@ def _described(proxy: Target, entry: Json) -> Target:
     return replace(
         proxy,
         model=entry["id"],
+        is_default=bool(facts.get("default")),
         local=not facts["vendor"],
         **{name: facts[name] for name in shared},
     )
