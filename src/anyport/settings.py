@@ -92,8 +92,9 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         int, _doc("The largest request, after decompression.", "BYTES", gt=0)
     ] = 64 << 20
     keep_alive_secs: Annotated[
-        float, _doc("The silence after which a stream gets a keep-alive.", "SECS", gt=0)
-    ] = 15
+        float,
+        _doc("The pause between keep-alives; the first waits three times as long.", "SECS", gt=0),
+    ] = 5
     schema_mode: Annotated[
         Literal["auto", "compat"], _doc("compat cuts tool schemas to a small, safe subset.")
     ] = "auto"

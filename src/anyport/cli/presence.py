@@ -29,7 +29,7 @@ def find_running(lasting: bool = False) -> str | None:
         paths = _folder().glob("*.serve" if lasting else "*")
         for path in sorted(paths, key=os.path.getmtime, reverse=True):
             url = path.read_text("utf-8", errors="replace")
-            if _is_anyport(url):
+            if is_anyport(url):
                 return url
     return None
 
@@ -38,7 +38,7 @@ def _folder() -> Path:
     return state_dir() / "running"
 
 
-def _is_anyport(url: str) -> bool:
+def is_anyport(url: str) -> bool:
     """After a crash the file stays, and another program may have the port."""
     try:
         with closing(http.client.HTTPConnection(url.removeprefix("http://"), timeout=2)) as probe:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from anyport.cli.backends import open_router
 from anyport.cli.options import given_flags
-from anyport.cli.presence import _is_anyport, find_running
+from anyport.cli.presence import find_running, is_anyport
 from anyport.cli.running import running
 from anyport.core.errors import SetupError
 from anyport.settings import Settings
@@ -57,7 +57,7 @@ def _shared(args: argparse.Namespace, settings: Settings) -> str | None:
         host = settings.host.strip("[]")
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         url = f"http://{f'[{host}]' if ':' in host else host}:{settings.port[0]}"
-        if _is_anyport(url):
+        if is_anyport(url):
             return url
     return None if in_flags else find_running(lasting=True)
 

@@ -1,7 +1,6 @@
 """Carries one turn's reply to its client, whole or as a stream."""
 
 import asyncio
-import itertools
 import time
 from collections.abc import Callable, Mapping
 from contextlib import aclosing, suppress
@@ -19,7 +18,7 @@ from anyport.server.errors import error_response, unexpected
 from anyport.server.state import pipeline_of
 
 OnReply = Callable[[list[Event]], None]
-_PLAIN_SIGNS = 8
+_INTERVALS_BEFORE_OPENING = 3  # once a stream is open, an error has lost its HTTP status
 
 
 async def serve_turn(
@@ -121,11 +120,13 @@ class _Stream:
         interval = pipeline_of(self._http).settings.keep_alive_secs
         needs_content = client_named(self._turn.client).content_keep_alive
         with suppress(ConnectionError):
-            for number in itertools.count(1):
-                while (wait := self._last_write + interval - time.monotonic()) > 0.001:  # noqa: ASYNC110
-                    await asyncio.sleep(wait)
-                # An empty delta leaves an empty block in the reply, so lesser signs come first.
-                await self._send(self._writer.keep_alive(needs_content and number > _PLAIN_SIGNS))
+            while True:
+                is_open = self._response.prepared
+                due = self._last_write + interval * (1 if is_open else _INTERVALS_BEFORE_OPENING)
+                if (wait := due - time.monotonic()) > 0.001:
+                    await asyncio.sleep(min(wait, interval))
+                else:
+                    await self._send(self._writer.keep_alive(needs_content and is_open))
 
 
 def _new_turn(http: web.Request, request: Request, body: bytes) -> Turn:
