@@ -244,3 +244,16 @@ def test_a_models_name_cannot_lead_to_another_path(scripted, proxy_for):
     backend = scripted("gemini", models=["a/../../files?x=1#"])
     assert proxy_for(backend).conversation(model="").ask("Hi").text == "Hello."
     assert backend.last.model == "a/../../files?x=1#"
+
+
+@pytest.mark.parametrize("with_call", [False, True])
+def test_an_empty_first_message_does_not_count_as_the_user_s_turn(proxy, backend, with_call):
+    call = {"id": "c1", "type": "function", "function": {"name": "get_weather", "arguments": "{}"}}
+    round_ = [
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c1", "content": "Rain."},
+    ]
+    messages = [{"role": "user", "content": ""}, *round_ * with_call]
+
+    assert proxy.post("/v1/chat/completions", {"messages": messages}).status == 200
+    assert backend.last.texts == [("user", "Begin.")]

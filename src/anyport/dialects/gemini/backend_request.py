@@ -121,8 +121,11 @@ def _declaration(tool: Tool) -> Json:
 
 def _opened_by_user(items: Sequence[Item], notes: Notes) -> Sequence[Item]:
     """Gemini takes calls only after a user's turn, and no request without contents."""
-    opening = takewhile(lambda item: item.role == "assistant", items)
-    if items and not any(item.calls for item in opening):
+    opening = list(
+        takewhile(lambda item: item.role == "assistant" or not _parts(item.parts), items)
+    )
+    is_empty = len(opening) == len(items) and not any(_parts(item.parts) for item in items)
+    if not (is_empty or any(item.calls for item in opening)):
         return items
     notes.add("opening_added", "Gemini needs a user message first, so one was added.")
     return (_OPENING, *items)
