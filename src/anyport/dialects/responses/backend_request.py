@@ -27,8 +27,7 @@ _UNSUPPORTED = ("top_k", "seed", "presence_penalty", "frequency_penalty")
 def encode_request(request: Request, profile: Profile, notes: Notes) -> Outgoing:
     body = option_fields(request, NAME, _options)
     if request.dialect == NAME:
-        if body.pop("background", None) == Raw(b"true"):
-            notes.add("option_dropped", "A background request is answered at once.")
+        body.pop("background", None)  # it is we who wait for the reply
     else:
         _translate(body, request, profile, notes)
     _settle_tool_choice(body, request, profile, notes)

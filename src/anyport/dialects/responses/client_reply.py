@@ -42,6 +42,12 @@ class Writer(ReplyWriter):
         self._backend_usage: Raw | None = None
         self._finish = Finish("stop")
 
+    def queued(self) -> Json:
+        """The response as a client sees it that will ask again. Its id is then settled."""
+        self._opened = True
+        self._response["background"] = True
+        return self._response | {"status": "queued"}
+
     def whole(self, events: list[Event]) -> bytes:
         self._output = Output(streaming=False)
         self.write(events)

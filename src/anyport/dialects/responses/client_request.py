@@ -156,7 +156,7 @@ def _output(given: wire.TextFormat) -> OutputFormat | None:
 
 def _untranslated(fields: dict[str, Raw], given: wire.Parameters) -> tuple[str, ...]:
     lost = {
-        "background": given.background,
+        "background": given.background and (given.stream or given.store is False),
         "truncation": given.truncation == "auto",
         "include": any(name != "reasoning.encrypted_content" for name in given.include or ()),
         "text.verbosity": given.text and given.text.verbosity,

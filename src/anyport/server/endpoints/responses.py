@@ -8,12 +8,15 @@ from aiohttp import web
 from anyport.backends.http import HttpBackend
 from anyport.backends.http.connection import read_whole
 from anyport.core.errors import BadField, ProxyError
+from anyport.core.json import Json
 from anyport.core.parts import Opaque
 from anyport.core.request import Request
 from anyport.dialects.refusals import read_refusal
 from anyport.dialects.responses import SERVER_STATE, Store, Writer, decode_request, wire
 from anyport.dialects.responses.store import referenced_id
 from anyport.server.body import read_body
+from anyport.server.endpoints.background import Background, is_background
+from anyport.server.errors import unexpected
 from anyport.server.relay import pass_through
 from anyport.server.state import json_response, pipeline_of
 from anyport.server.turns import count_tokens, serve_turn
@@ -21,11 +24,14 @@ from anyport.server.turns import count_tokens, serve_turn
 routes = web.RouteTableDef()
 
 _STORE = web.AppKey("responses", Store)
+_BACKGROUND = web.AppKey("background", Background)
 _KEEPS_NO_COPY = (404, 405, 501)
 
 
 def setup(app: web.Application) -> None:
     app[_STORE] = Store()
+    app[_BACKGROUND] = Background()
+    app.on_shutdown.append(lambda _: app[_BACKGROUND].close())
 
 
 @routes.post("/v1/responses")
@@ -34,7 +40,24 @@ async def create_response(http: web.Request) -> web.StreamResponse:
     request = await _decode(http, body)
     remember = partial(http.app[_STORE].remember, request, len(body))
     writer = Writer(request, remember if wire.is_stored(request) else None)
-    return await serve_turn(http, request, body, writer=writer)
+    if not is_background(request):
+        return await serve_turn(http, request, body, writer=writer)
+    queued = writer.queued()
+    work = partial(_serve_unattended, http, request, body, writer)
+    http.app[_BACKGROUND].start(queued, work, remember)
+    return json_response(queued)
+
+
+async def _serve_unattended(
+    http: web.Request, request: Request, body: bytes, writer: Writer
+) -> None:
+    try:
+        reply = await serve_turn(http, request, body, writer=writer)
+    except Exception as failure:
+        raise unexpected(failure) from None
+    if reply.status != 200:
+        assert isinstance(reply, web.Response) and isinstance(reply.body, bytes)
+        raise read_refusal(reply.body, reply.status)
 
 
 @routes.post("/v1/responses/input_tokens")
@@ -59,7 +82,7 @@ async def refuse_compaction(http: web.Request) -> web.StreamResponse:
 
 @routes.get("/v1/responses/{id}")
 async def get_response(http: web.Request) -> web.StreamResponse:
-    response = http.app[_STORE].response(http.match_info["id"])
+    response = _known(http)
     if response is None:
         if _issuer(http):
             return await pass_through(http, b"")
@@ -69,9 +92,20 @@ async def get_response(http: web.Request) -> web.StreamResponse:
     return json_response(response)
 
 
+@routes.post("/v1/responses/{id}/cancel")
+async def cancel_response(http: web.Request) -> web.StreamResponse:
+    await http.app[_BACKGROUND].cancel(http.match_info["id"])
+    if response := _known(http):
+        return json_response(response)
+    if _issuer(http):
+        return await pass_through(http, b"")
+    raise _unknown_response()
+
+
 @routes.delete("/v1/responses/{id}")
 async def delete_response(http: web.Request) -> web.StreamResponse:
     response_id, store, issuer = http.match_info["id"], http.app[_STORE], _issuer(http)
+    await http.app[_BACKGROUND].cancel(response_id)
     if store.response(response_id) is None:
         if issuer:
             return await pass_through(http, b"")
@@ -83,6 +117,11 @@ async def delete_response(http: web.Request) -> web.StreamResponse:
                 raise read_refusal(await read_whole(reply), reply.status)
     store.delete(response_id)
     return json_response({"id": response_id, "object": "response", "deleted": True})
+
+
+def _known(http: web.Request) -> Json | None:
+    response_id = http.match_info["id"]
+    return http.app[_STORE].response(response_id) or http.app[_BACKGROUND].response(response_id)
 
 
 def _issuer(http: web.Request) -> HttpBackend | None:
