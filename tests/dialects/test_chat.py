@@ -88,3 +88,11 @@ def test_a_refusal_and_the_name_of_the_reasoning_field_survive(proxy, backend):
     assert message == {"role": "assistant", "content": None, "refusal": "No", "reasoning": "Hm"}
     deltas = [c["choices"][0]["delta"] for c in proxy.post(PATH, HI | {"stream": True}).events()]
     assert deltas[:2] == [{"role": "assistant", "reasoning": "Hm"}, {"refusal": "No"}]
+
+
+def test_allowed_tools_narrow_the_list(proxy, backend):
+    tools = [{"type": "function", "function": WEATHER | {"name": name}} for name in "ab"]
+    allowed = {"mode": "required", "tools": [{"type": "function", "function": {"name": "b"}}]}
+    choice = {"type": "allowed_tools", "allowed_tools": allowed}
+    proxy.post(PATH, HI | {"tools": tools, "tool_choice": choice})
+    assert (backend.last.tools, backend.last.body["tool_choice"]) == (["b"], "required")

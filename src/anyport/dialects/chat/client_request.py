@@ -39,7 +39,7 @@ def decode_request(body: bytes) -> Request:
         model=parameters.model or "",
         stream=bool(parameters.stream),
         items=items,
-        tools=decode_field(tools, _tools, "tools")
+        tools=_allowed(decode_field(tools, _tools, "tools"), parameters.tool_choice)
         or decode_field(fields.get("functions"), _functions, "functions"),
         options=options,
         fields=fields,
@@ -70,8 +70,19 @@ def _tool_choice(given: wire.Parameters) -> ToolChoice | None:
     choice = given.tool_choice or given.function_call
     if isinstance(choice, str):
         return ToolChoice("required" if choice == "any" else choice)
+    if isinstance(choice, wire.ToolChoice) and choice.allowed_tools:
+        return ToolChoice(choice.allowed_tools.mode)
     named = choice.function or choice.custom if isinstance(choice, wire.ToolChoice) else choice
     return ToolChoice("named", named.name) if named else None
+
+
+def _allowed(tools: tuple[Tool, ...], choice: wire.ToolChoice | str | None) -> tuple[Tool, ...]:
+    """Few backends know `allowed_tools`, but all obey a shorter list."""
+    if not (isinstance(choice, wire.ToolChoice) and choice.allowed_tools):
+        return tools
+    named = [entry.function or entry.custom for entry in choice.allowed_tools.tools]
+    names = {entry.name for entry in named if entry}
+    return tuple([tool for tool in tools if tool.name in names])
 
 
 def _output(given: wire.ResponseFormat | None) -> OutputFormat | None:

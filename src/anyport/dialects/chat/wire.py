@@ -87,9 +87,18 @@ class Tool(Struct):
     custom: Definition | None = None
 
 
-class ToolChoice(Struct):
+class ToolName(Struct):
     function: Named | None = None
     custom: Named | None = None
+
+
+class AllowedTools(Struct):
+    tools: list[ToolName]
+    mode: Literal["auto", "required"] = "auto"
+
+
+class ToolChoice(ToolName):
+    allowed_tools: AllowedTools | None = None
 
 
 class JsonSchema(Struct):
