@@ -147,6 +147,7 @@ class Child:
             stderr=stderr,
             limit=_MAX_LINE_BYTES,
             start_new_session=os.name == "posix",  # Ctrl-C is ours to pass on, in order
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # so too on Windows
         )
 
     async def _read(self, process: asyncio.subprocess.Process) -> None:

@@ -83,7 +83,7 @@ def load_catalog(agent: Agent) -> Catalog:
 
 
 def _bundled_models(agent: Agent) -> list[Json]:
-    with TemporaryDirectory(prefix="anyport-agent-") as home:
+    with TemporaryDirectory(prefix="anyport-agent-", ignore_cleanup_errors=True) as home:
         try:
             done = subprocess.run(
                 [agent.binary, "debug", "models", "--bundled"],
