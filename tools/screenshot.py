@@ -29,7 +29,7 @@ FILES = {
     "    lost = cents - sum(split(cents, 3))\n"
     "    print(f'split({cents}, 3)', f'loses {lost}' if lost else 'ok')\n",
     "billing.log": "".join(
-        f"03:{n // 60:02}:{n % 60:02} invoice {4100 + n} total={1000 + n * 37} parts=3 "
+        f"03:{n // 60:02}:{n % 60:02} invoice {4100 + n} total={1000 + n * 37} "
         f"{'MISMATCH' if n % 3 != 2 else 'settled'}\n"
         for n in range(520)
     ),
