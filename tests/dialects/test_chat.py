@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+
+from anyport.dialects.chat import decode_request
 from tests.support.script import WEATHER, Bytes, Say
 from tests.support.sdks.chat import client
 from tests.support.wires.chat import DONE, chunk
@@ -96,3 +99,12 @@ def test_allowed_tools_narrow_the_list(proxy, backend):
     choice = {"type": "allowed_tools", "allowed_tools": allowed}
     proxy.post(PATH, HI | {"tools": tools, "tool_choice": choice})
     assert (backend.last.tools, backend.last.body["tool_choice"]) == (["b"], "required")
+
+
+@pytest.mark.parametrize("ascii_only", [False, True])
+def test_a_long_result_reads_the_same_whether_or_not_it_shares_its_bytes(ascii_only):
+    text = 'é "quoted"\n' * 100
+    messages = [{"role": "tool", "tool_call_id": "c", "content": text}]
+    request = decode_request(json.dumps({"messages": messages}, ensure_ascii=ascii_only).encode())
+    [result] = request.items[0].results
+    assert (result.text, isinstance(result.content[0].value, str)) == (text, ascii_only)

@@ -13,6 +13,7 @@ from anyport.core.parts import Call, Media, Opaque, Part, Reasoning, Result, Sea
 from anyport.core.source import Sourced
 
 Role = Literal["system", "developer", "user", "assistant", "tool", "other"]
+_KINDS: dict[frozenset[type], frozenset[type]] = {}  # there are few, so items share them
 
 
 class Item(Sourced, frozen=True, dict=True):
@@ -45,7 +46,8 @@ class Item(Sourced, frozen=True, dict=True):
     def kinds(self) -> frozenset[type]:
         """The types of all parts, those inside results too: a quick way to skip an item."""
         nested = [part for result in self.results for part in result.content]
-        return frozenset(map(type, [*self.parts, *nested]))
+        kinds = frozenset(map(type, [*self.parts, *nested]))
+        return _KINDS.setdefault(kinds, kinds)
 
     @cached_property
     def seals(self) -> tuple[Seal, ...]:

@@ -2,11 +2,14 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Raw, Struct, field, structs
+from msgspec.json import Decoder
 
+from anyport.core.json import dumps
 from anyport.core.source import Sourced
 
 CallKind = Literal["function", "custom", "search"]
+_STRING = Decoder(str)
 
 
 class Seal(Struct, frozen=True):
@@ -24,7 +27,24 @@ class BasePart(Sourced, frozen=True, kw_only=True, tag=str.lower, tag_field="par
 
 
 class Text(BasePart, frozen=True):
-    text: str
+    """Read `text`. `value` is only for encoding: see `within`."""
+
+    value: str = field(name="text")
+
+    @property
+    def text(self) -> str:
+        value = self.value
+        return value if type(value) is str else _STRING.decode(value)
+
+    def within(self, message: bytes) -> "Text":
+        """The same text as a view of the JSON that it came in, so that it is held only once."""
+        spelt = dumps(self.value)
+        start = message.find(spelt)
+        view = Raw(memoryview(message)[start : start + len(spelt)])
+        return self if start < 0 else structs.replace(self, value=view)
+
+    def __hash__(self) -> int:
+        return len(self.value)  # a Raw has no hash of its own
 
 
 class Media(BasePart, frozen=True):

@@ -53,6 +53,6 @@ class Sourced(Struct, frozen=True, kw_only=True):
 V = TypeVar("V", bound=Sourced)
 
 
-def revise(value: V, **changes: Any) -> V:
+def revise(value: V, /, **changes: Any) -> V:
     """A changed copy, which has lost its source bytes and kept its unknown fields."""
     return structs.replace(value, source=value.source and value.source.leftover(), **changes)

@@ -1,20 +1,23 @@
 """What the five request decoders share."""
 
 from collections.abc import Callable, Collection
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from msgspec import Raw
+from msgspec.structs import replace
 
 from anyport.core.bounded import Bounded
 from anyport.core.errors import BadField
 from anyport.core.items import Item
 from anyport.core.json import ARRAY, FIELDS, check_depth, check_size, check_text, parse, parse_each
+from anyport.core.parts import Result, Text
 
 T = TypeVar("T")
 
 MAX_TOOLS = 2048
 MAX_MESSAGES = 100_000
 _ENTRY_OVERHEAD = 300
+_LONG = 500
 _NULL = Raw(b"null")
 
 # An agent resends its whole history with every turn. Decoding each distinct message once makes
@@ -29,8 +32,21 @@ def decode_once(decode: Callable[[bytes], T], raw: Raw | bytes) -> T:
     if value is None:
         _check(data)
         value = decode(data)
+        if len(data) > _LONG and isinstance(value, tuple):
+            value = cast(T, tuple([_sharing(member, data) for member in value]))
         _decoded.put((decode, data), value, len(data) + _ENTRY_OVERHEAD)
     return value
+
+
+def _sharing(value: Any, data: bytes) -> Any:
+    """Tool output is most of a long history. It stays in `data`, until a stage asks for it."""
+    if type(value) is Item and value.role == "tool":
+        return replace(value, parts=tuple([_sharing(part, data) for part in value.parts]))
+    if type(value) is Result:
+        return replace(value, content=tuple([_sharing(part, data) for part in value.content]))
+    # Each search reads the whole message, so only its few largest texts are worth one.
+    is_large = type(value) is Text and len(value.value) > max(_LONG, len(data) // 64)
+    return value.within(data) if is_large else value
 
 
 def forget_decoded() -> None:

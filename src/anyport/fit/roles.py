@@ -85,5 +85,5 @@ def _steady(parts: Iterable[P], notes: Notes) -> tuple[P, ...]:
         if count:
             notes.add("volatile_line_dropped", "A line that changes per request was left out.")
         if text.strip():
-            steady.append(revise(part, text=text) if count else part)
+            steady.append(revise(part, value=text) if count else part)
     return tuple(steady)

@@ -37,7 +37,7 @@ def with_prompted_tools(request: Request) -> Request:
     if request.tools and not (choice and choice.mode == "none"):
         described = _describe(request.tools, choice)
         if system:
-            system = (*system[:-1], revise(system[-1], text=f"{system[-1].text}\n\n{described}"))
+            system = (*system[:-1], revise(system[-1], value=f"{system[-1].text}\n\n{described}"))
         elif items and items[0].role == "system":
             items = (Item.of_text("system", f"{items[0].text}\n\n{described}"), *items[1:])
         else:

@@ -136,7 +136,7 @@ def _assistant_messages(run: list[Item], reasoning_field: str) -> Sequence[Raw |
 def _content(parts: Sequence[Part]) -> str | list[Any]:
     """A plain string where possible: not every server takes a list."""
     if len(parts) == 1 and type(parts[0]) is Text and not parts[0].as_sent(NAME):
-        return parts[0].text
+        return parts[0].value
     if all(type(part) is Text and not part.unknown_fields(NAME) for part in parts):
         return "\n\n".join([part.text for part in parts if type(part) is Text and part.text])
     return [part.as_sent(NAME) or _part(part) | part.unknown_fields(NAME) for part in parts]

@@ -51,7 +51,7 @@ def _trimmed(prefill: Item, notes: Notes) -> Item:
     if type(last) is not Text or not last.text[-1].isspace():
         return prefill
     notes.add("prefill_trimmed", "The backend refuses a prefill that ends in white space.")
-    return revise(prefill, parts=(*parts, revise(last, text=last.text.rstrip())))
+    return revise(prefill, parts=(*parts, revise(last, value=last.text.rstrip())))
 
 
 class _Mender:
