@@ -211,3 +211,22 @@ def test_ctx_is_answered_for_coding_agents_only_and_hidden_afterwards(proxy, api
     ask("More")
     assert [text for _, text in backend.last.texts] == ["Hi", "Hello.", "More"]
     assert proxy.conversation().ask("context").text == "Hello."
+
+
+@pytest.mark.parametrize(("path", "over"), [("context-run", "idle"), ("main-turn", "finished")])
+def test_a_mark_may_be_given_as_a_status(api, chat, path, over):
+    field = path.replace("-", "_")
+    assert api.post(path, status="running")[field]
+    for body in ({}, {"status": "busy"}, {"status": over, "running": True}):
+        status, _, message = api.refusal(path, body)
+        assert status == 400 and "status" in message
+    assert not api.post(path, status=over)[field]
+
+
+def test_a_title_stays_text_in_a_markdown_export(proxy, api):
+    proxy.conversation().ask("See ![a](http://x.test/a) <img src=b>")
+    (session,) = api.sessions()
+
+    export = api.send("GET", f"/sessions/{session['id']}/export?format=markdown").body.decode()
+
+    assert export.splitlines()[0] == r"# See !\[a\](http://x.test/a) \<img src=b\>"

@@ -15,11 +15,16 @@ def as_json(session: Session) -> bytes:
 
 
 def as_markdown(session: Session) -> bytes:
-    blocks = [f"# {session.facts.title or session.id}"]
+    blocks = [f"# {_escaped(session.facts.title or session.id)}"]
     for _, shown in session.transcript.shown:
         for entry in shown:
-            blocks += [f"## {label(entry)}", _fenced(text_of(entry))]
+            blocks += [f"## {_escaped(label(entry))}", _fenced(text_of(entry))]
     return ("\n\n".join(blocks) + "\n").encode()
+
+
+def _escaped(heading: str) -> str:
+    """A title is the user's text, and a tool's name is the model's."""
+    return re.sub(r"[\\`*\[\]<>&#~]", r"\\\g<0>", " ".join(heading.split()))
 
 
 def _fenced(text: str) -> str:

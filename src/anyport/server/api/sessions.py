@@ -1,6 +1,7 @@
 """Reading and editing conversations."""
 
 from collections.abc import Callable
+from typing import Literal
 
 from aiohttp import web
 from msgspec import Struct
@@ -52,8 +53,17 @@ class _Lock(Struct):
 
 
 class _Running(Struct):
-    running: bool
+    running: bool | None = None
+    status: Literal["running", "idle", "finished"] | None = None
     create: bool = False
+
+    def __post_init__(self) -> None:
+        if (self.running is None) == (self.status is None):
+            raise ValueError("it needs either `running` or `status`")
+
+    @property
+    def is_set(self) -> bool:
+        return self.running or self.status == "running"
 
 
 @routes.get(f"{PREFIX}/sessions")
@@ -122,7 +132,7 @@ async def lock(http: web.Request) -> web.Response:
 async def context_run(http: web.Request) -> web.Response:
     asked = await body_of(http, _Running)
     session = session_of(http)
-    return _mark(http, session, session.context_run, asked.running)
+    return _mark(http, session, session.context_run, asked.is_set)
 
 
 @routes.post(f"{SESSION}/main-turn")
@@ -132,7 +142,7 @@ async def main_turn(http: web.Request) -> web.Response:
     session = (
         sessions.blank(session_id(http.match_info["id"])) if asked.create else session_of(http)
     )
-    return _mark(http, session, session.main_turn, asked.running)
+    return _mark(http, session, session.main_turn, asked.is_set)
 
 
 def _mark(http: web.Request, session: Session, mark: Mark, running: bool) -> web.Response:
