@@ -153,3 +153,31 @@ def test_no_credential_is_shown_wherever_it_turns_up(scripted, proxy_for):
     assert "0123456789" not in json.dumps(detail) and "My keys: *** ***" in json.dumps(detail)
     for side in (detail["client"], detail["attempts"][0]):
         assert '-H "x-api-key: $KEY"' in side["curl"]
+
+
+def test_a_key_in_the_backends_url_is_hidden_when_a_refusal_quotes_it(start_proxy, backend):
+    query = "api-version=2025-01-01-preview&code=sk-0123456789"
+    proxy = start_proxy("--backend", f"{backend.url}?{query}")
+    backend.script(Refused(f"Cannot POST /v1/chat/completions?{query}"))
+    ask(proxy, "Hi")
+
+    detail = latest(proxy)
+
+    assert "0123456789" not in json.dumps([detail, rows(proxy)])
+    assert "preview&code=***" in detail["turn"]["error"]["message"]
+    assert "/chat/completions?api-version=2025-01-01-preview'" in detail["attempts"][0]["curl"]
+
+
+def test_the_prefix_is_compared_past_a_turn_that_anyport_answered_itself(proxy, backend):
+    proxy.pipeline.context.show = lambda session: True
+    headers = {"User-Agent": "opencode/1", "x-session-id": "ses_1"}
+    texts, details = [], []
+    for text in ("Hi", "ctx", "More"):
+        tools = [{"type": "function", "function": WEATHER}]
+        reply = ask(proxy, *texts, text, headers=headers, tools=tools).json()
+        texts += [text, reply["choices"][0]["message"]["content"]]
+        details.append(latest(proxy))
+
+    first, local, last = details
+    assert (local["attempts"], local["prefix"]) == ([], None) and local["client"]["parts"]
+    assert (last["prefix"]["against"], last["prefix"]["break"]) == (first["turn"]["id"], None)

@@ -11,7 +11,7 @@ from anyport.server.workbench.recent import Recent
 def setup(app: web.Application) -> None:
     """Call it after `api.setup`, whose access rules cover these routes too."""
     pipeline = app[PIPELINE]
-    app[requests.RECENT] = recent = Recent(api.hub_of(app))
+    app[requests.RECENT] = recent = Recent(api.hub_of(app), pipeline)
     pipeline.observers.append(recent.observe)
     pipeline.context.sessions.watchers.append(recent.drop_if_forgotten)
     app.middlewares.append(requests.record_unreadable)

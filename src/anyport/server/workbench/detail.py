@@ -9,7 +9,7 @@ from anyport.dialects.messages.wire import VERSION
 from anyport.pipeline import Pipeline
 from anyport.repair.reasons import REASONS
 from anyport.server.workbench.curl import curl
-from anyport.server.workbench.hiding import Hider, credentials_in
+from anyport.server.workbench.hiding import Hider, hider_for, public_fields
 from anyport.server.workbench.prefix import first_break
 from anyport.server.workbench.recent import Recent
 from anyport.server.workbench.record import Leg, Row, Wire
@@ -57,11 +57,14 @@ class Detail:
             headers |= _meaningful(wire) if dialect == self._row.dialect else {}
             needs_key = backend.vendor or backend.access.own(dialect).headers
             key_header = dialect_named(dialect).key_header if needs_key else ""
-            command = curl(leg.url, headers, key_header, request)
+            url = leg.url
+            for field in public_fields(backend.address.query):
+                url += f"{'&' if '?' in url else '?'}{field}"
+            command = curl(url, headers, key_header, request)
         return {
             "backend": leg.backend,
             "model": leg.model,
-            "error": leg.error,
+            "error": leg.error and hider.failure(leg.error),
             "url": leg.url,
             "request": request,
             "reply": reply,
@@ -89,11 +92,7 @@ class Detail:
         return of_backend and of_backend | {"by_client": bool(of_client and of_client["break"])}
 
     def _hider(self, wire: Wire) -> Hider:
-        secrets = [self._pipeline.settings.key]
-        for backend in self._pipeline.router.backends.values():
-            if isinstance(backend, HttpBackend):
-                secrets += credentials_in(backend.access.own(backend.dialect).headers)
-        return Hider([*secrets, *credentials_in(wire.headers)], wire.received)
+        return hider_for(self._pipeline, wire.headers, wire.received)
 
 
 def _meaningful(wire: Wire) -> dict[str, str]:

@@ -3,8 +3,14 @@
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
+from urllib.parse import unquote_plus
 
+from msgspec.structs import replace
+
+from anyport.backends.http import HttpBackend
 from anyport.core.json import dumps, json_object
+from anyport.pipeline import Pipeline
+from anyport.server.workbench.record import Failure
 
 HIDDEN = "***"
 _SECRET_HEADER = re.compile(r"auth|token|secret|key|cookie|credential|password|jwt", re.I)
@@ -28,8 +34,31 @@ class Hider:
             text = text.replace(secret, HIDDEN)
         return text
 
+    def failure(self, failure: Failure) -> Failure:
+        return replace(failure, message=self.text(failure.message.encode(errors="replace")))
 
-def credentials_in(headers: Mapping[str, str]) -> list[str]:
+
+def hider_for(pipeline: Pipeline, headers: Mapping[str, str], body: bytes) -> Hider:
+    """For one request, with its `headers` and `body`."""
+    secrets = [pipeline.settings.key, *_in_headers(headers)]
+    for backend in pipeline.router.backends.values():
+        if isinstance(backend, HttpBackend):
+            secrets += _in_headers(backend.access.own(backend.dialect).headers)
+            secrets += _in_query(backend.address.query)
+    return Hider(secrets, body)
+
+
+def public_fields(query: str) -> list[str]:
+    """Of a backend's URL. Any other field may be a key, whatever its name."""
+    return [field for field in query.split("&") if field.startswith("api-version=")]
+
+
+def _in_query(query: str) -> list[str]:
+    values = [field.partition("=")[2] for field in {*query.split("&")} - {*public_fields(query)}]
+    return [*values, *map(unquote_plus, values)]
+
+
+def _in_headers(headers: Mapping[str, str]) -> list[str]:
     return [value for name, value in headers.items() if _SECRET_HEADER.search(name)]
 
 

@@ -1,9 +1,13 @@
 """The recent turns, in bounded memory. A turn is only put away here; views read it when asked."""
 
+from msgspec.structs import replace
+
 from anyport.context.session import Session
 from anyport.core.bounded import Bounded
 from anyport.core.turn import Turn
+from anyport.pipeline import Pipeline
 from anyport.server.api.events import Hub
+from anyport.server.workbench.hiding import hider_for
 from anyport.server.workbench.record import Row, Wire, row_of, session_of, wire_of
 
 MAX_ROWS = 500
@@ -11,8 +15,9 @@ MAX_BYTES = 16 << 20  # a row outlives its bytes
 
 
 class Recent:
-    def __init__(self, hub: Hub) -> None:
+    def __init__(self, hub: Hub, pipeline: Pipeline) -> None:
         self._hub = hub
+        self._pipeline = pipeline
         self._running: dict[int, Turn] = {}
         self._rows: dict[int, Row] = {}  # in the order in which they ended
         self._wires: Bounded[int, Wire] = Bounded(MAX_BYTES)
@@ -27,7 +32,11 @@ class Recent:
             self.keep(turn)
 
     def keep(self, turn: Turn) -> None:
-        self._rows[turn.id] = row_of(turn)
+        row = row_of(turn)
+        if row.error:
+            hider = hider_for(self._pipeline, turn.headers, turn.received)
+            row = replace(row, error=hider.failure(row.error))
+        self._rows[turn.id] = row
         wire = wire_of(turn)
         self._wires.put(turn.id, wire, wire.size)
         if len(self._rows) > MAX_ROWS:
