@@ -6,7 +6,7 @@ from tests.e2e.support.browser import link_to
 from tests.e2e.workbench.support import act, button, confirm, editor, node, settled
 from tests.support.http import free_port
 from tests.support.process import anyport_process
-from tests.support.script import Refused
+from tests.support.script import WEATHER, Refused
 
 MINE = "What I typed with care."
 
@@ -91,3 +91,30 @@ def test_a_link_works_once(page, browser, proxy, chat):
         stranger.goto(link)
         expect(stranger.locator(".banner")).to_contain_text("This link has been used")
         assert "sleets" not in stranger.content()
+
+
+def test_text_that_was_put_aside_is_not_left_or_overwritten_unasked(opened):
+    page, box = opened, opened.get_by_label("Message to the context model")
+    act(page, "It sleets.", "Edit text")
+    editor(page).fill(MINE)
+    page.keyboard.press("Escape")
+    expect(page.locator("dialog")).to_have_count(0)
+    assert not page.evaluate("dispatchEvent(new Event('beforeunload', {cancelable: true}))")
+
+    button(page, "Ask to tidy").click()
+    box.fill(MINE)
+    page.locator(".example").first.click()
+    expect(box).to_have_value(f"{MINE} Drop the failed attempts, and keep the decisions.")
+
+
+def test_a_turn_that_anyport_answered_itself_says_so(page, proxy):
+    proxy.pipeline.context.show = lambda session: True
+    tools = [{"type": "function", "function": WEATHER}]
+    body = {"messages": [{"role": "user", "content": "ctx"}], "tools": tools}
+    proxy.post("/v1/chat/completions", body, {"User-Agent": "opencode/1", "x-session-id": "s"})
+    page.goto(link_to(proxy))
+    page.get_by_role("link", name="Requests").click()
+    page.locator("tbody tr").click()
+
+    expect(page.locator(".summary")).to_contain_text("reaches no model")
+    expect(page.locator(".facts")).to_contain_text("Tokensnot reported")

@@ -100,15 +100,15 @@ def test_a_long_transcript_follows_its_end_and_the_map_leads_to_its_biggest_item
     expect(page.locator(".node")).to_have_count(11)
 
 
-def test_figures_that_were_not_reported_are_not_zero(page, proxy, backend):
+@pytest.mark.parametrize("usage", [None, {"prompt_tokens": 0, "completion_tokens": 0}])
+def test_figures_that_were_not_reported_are_not_zero(page, proxy, backend, usage):
     choice = {
         "index": 0,
         "message": {"role": "assistant", "content": "Hi"},
         "finish_reason": "stop",
     }
-    backend.script(
-        Bytes(json.dumps({"choices": [choice]}).encode(), content_type="application/json")
-    )
+    reply = json.dumps({"choices": [choice], "usage": usage}).encode()
+    backend.script(Bytes(reply, content_type="application/json"))
     proxy.post("/v1/chat/completions", {"messages": [{"role": "user", "content": "Hello"}]})
     page.goto(link_to(proxy))
 

@@ -5,5 +5,6 @@ export const typed = new Map();
 
 addEventListener("beforeunload", (event) => {
   const boxes = [...document.querySelectorAll("textarea")];
-  if (boxes.some((box) => box.value !== box.defaultValue)) event.preventDefault();
+  const isPutAside = [...typed.values()].some((text) => text.trim());
+  if (isPutAside || boxes.some((box) => box.value !== box.defaultValue)) event.preventDefault();
 });

@@ -95,7 +95,9 @@ function write(title, target, original, toEdit, { basis, field, verb = "Save" })
   );
   const untouched = area.value;
   area.value = typed.get(key) ?? untouched;
-  area.addEventListener("input", () => typed.set(key, area.value));
+  area.addEventListener("input", () =>
+    area.value === untouched ? typed.delete(key) : typed.set(key, area.value),
+  );
   const isCrlf = original.includes("\r\n") && !/(?<!\r)\n/.test(original); // a textarea drops the CR
   const text = () => (isCrlf ? area.value.replaceAll("\n", "\r\n") : area.value);
   const edits = () => (area.value === untouched ? [] : [toEdit(text())]);

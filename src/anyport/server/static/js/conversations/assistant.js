@@ -79,7 +79,8 @@ export function drawAssistant() {
 function introduction() {
   /** @param {string} text */
   const use = (text) => {
-    box.value = text;
+    box.value = `${box.value.trimEnd()} ${text}`.trimStart();
+    typed.set(`${shownId} ask`, box.value);
     box.focus();
   };
   const text =

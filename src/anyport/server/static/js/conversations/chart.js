@@ -40,21 +40,19 @@ const inputOf = (reply) => (reply.fresh ?? 0) + (reply.cache_read ?? 0) + (reply
 
 /** @param {Reply} reply */
 function figure(reply) {
-  if (reply.fresh == null) return "not reported";
   const input = inputOf(reply);
+  if (!input) return "not reported";
   const cached =
-    reply.cache_read != null && input
-      ? h("span", {}, `${share(reply.cache_read / input)} cached`)
-      : "";
+    reply.cache_read != null && h("span", {}, `${share(reply.cache_read / input)} cached`);
   return [h("span", "amount", compact(input)), cached];
 }
 
 /** @param {Reply} reply */
 function words(reply) {
-  if (reply.fresh == null) return `${clock(reply.time)}: the backend reported no tokens`;
+  if (!inputOf(reply)) return `${clock(reply.time)}: the backend reported no tokens`;
   const cached =
     reply.cache_read == null ? "cache not reported" : `${count(reply.cache_read)} cached`;
-  return `${clock(reply.time)}: ${count(inputOf(reply))} in (${cached}), ${count(reply.output)} out`;
+  return `${clock(reply.time)}: ${count(inputOf(reply))} in (${cached}), ${count(reply.output || null)} out`;
 }
 
 /** @param {Reply} reply @param {number} most */

@@ -2,7 +2,7 @@
 
 /** @import { Child, Difference, Effect } from "../types.js" */
 import { h } from "../dom.js";
-import { count, estimate, plural } from "../format.js";
+import { estimate, plural } from "../format.js";
 import { folded, verbatim } from "../text.js";
 
 const MAX_SHOWN = 100;
@@ -18,10 +18,10 @@ export function price({ saved, reread, tokens_before, tokens_after }) {
     "price",
     figure(
       saved < 0 ? "Adds" : "Saves",
-      `≈${count(Math.abs(saved))} tokens`,
+      `≈${plural(Math.abs(saved), "token")}`,
       saved > 0 ? "gain" : "",
     ),
-    figure("Cached, read again", `≈${count(reread)} tokens`),
+    figure("Cached, read again", `≈${plural(reread, "token")}`),
     figure("Context", `${estimate(tokens_before)} → ${estimate(tokens_after)}`),
   );
 }

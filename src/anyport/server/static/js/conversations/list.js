@@ -49,7 +49,7 @@ function content(session) {
 
 /** @param {Summary} session */
 function fullness({ input_tokens: tokens, window }) {
-  if (tokens == null) return null;
+  if (!tokens) return null;
   const title = `The last request was ${count(tokens)} tokens`;
   if (!window) return h("span", { class: "fullness muted", title }, compact(tokens));
   const bar = h("span", { style: { width: percent(tokens / window) } });

@@ -3,7 +3,7 @@
 /** @import { Child, Edit, Effect, Session } from "../types.js" */
 import { call, failedWith } from "../api.js";
 import { fill, h } from "../dom.js";
-import { count } from "../format.js";
+import { plural } from "../format.js";
 import { watch } from "../store.js";
 import { button, dialog, messageOf, toast } from "../widgets.js";
 import { current, pathOf, sync } from "./current.js";
@@ -36,7 +36,7 @@ export function review(proposal) {
 
 /** @param {string} what @param {Effect} effect */
 export function announce(what, { saved }) {
-  const tokens = `${saved > 0 ? "saves" : "adds"} ≈${count(Math.abs(saved))} tokens`;
+  const tokens = `${saved > 0 ? "saves" : "adds"} ≈${plural(Math.abs(saved), "token")}`;
   const { id } = current;
   const undo = button("Undo", () => id === current.id && step("undo"));
   toast(`${what}${saved ? `: ${tokens}` : ""} from the next request.`, undo);

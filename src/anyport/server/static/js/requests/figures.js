@@ -11,9 +11,12 @@ const UNEVENTFUL = [
   "pass_through_no_tools_declared",
 ];
 
-/** @param {Turn} turn */
+/** Some backends send a zero for what they do not count. @param {Turn} turn */
 export const inputOf = ({ usage }) =>
-  usage && usage.fresh + (usage.cache_read ?? 0) + (usage.cache_write ?? 0);
+  (usage && usage.fresh + (usage.cache_read ?? 0) + (usage.cache_write ?? 0)) || null;
+
+/** @param {Turn} turn */
+export const outputOf = ({ usage }) => usage?.output || null;
 
 /** @param {Turn} turn */
 export function cachedShare(turn) {

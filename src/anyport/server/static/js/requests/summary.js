@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { count, duration } from "../format.js";
 import { href } from "../route.js";
 import { store } from "../store.js";
-import { cachedShare, inputOf, repairOf, routeOf, speed } from "./figures.js";
+import { cachedShare, inputOf, outputOf, repairOf, routeOf, speed } from "./figures.js";
 
 /** @param {TurnDetail} detail */
 export function summary(detail) {
@@ -106,11 +106,8 @@ function prefixReport({ against, by_client, break: broken }) {
 /** @param {Turn} turn */
 function facts(turn) {
   const session = store.sessions.get(turn.session);
-  const { usage } = turn;
-  const cached =
-    usage?.cache_read == null
-      ? "not reported"
-      : `${count(usage.cache_read)} (${cachedShare(turn)})`;
+  const [input, output, read] = [inputOf(turn), outputOf(turn), turn.usage?.cache_read];
+  const cached = input && read != null ? `${count(read)} (${cachedShare(turn)})` : "not reported";
   /** @type {[string, Child][]} */
   const rows = [
     [
@@ -119,11 +116,11 @@ function facts(turn) {
     ],
     ["Asked for", turn.asked_model],
     ["Route", routeOf(turn)],
-    ["Tokens", usage ? `${count(inputOf(turn))} in, ${count(usage.output)} out` : "not reported"],
+    ["Tokens", input || output ? `${count(input)} in, ${count(output)} out` : "not reported"],
     ["Cached", cached],
     ["First token", turn.first_token_secs != null && duration(turn.first_token_secs)],
     ["Total", !turn.running && duration(turn.secs)],
-    ["Speed", usage && `${speed(turn)} tokens a second`],
+    ["Speed", output && !turn.running && `${speed(turn)} tokens a second`],
     ["Repair", turn.repair_reason],
     ["Agent path", turn.agent_path],
   ];
