@@ -22,7 +22,7 @@ lint: .venv/.dev
 
 test-e2e: .venv/.dev
 	$(PY) -m tests.e2e.support.prepare
-	$(PY) -m tests.e2e.support.offline $(PY) -m pytest -n 2 tests/e2e
+	$(PY) -m tests.e2e.support.offline $(PY) -m pytest -n 2 --dist loadfile --durations 8 tests/e2e
 
 docs: .venv/.dev
 	$(PY) tools/reference.py

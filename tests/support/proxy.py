@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 from anyport.cli.options import add_serve_options, settings_from
 from anyport.cli.running import running
-
 from tests.support.http import Endpoint, eventually
 from tests.support.sdks import conversation
 from tests.support.threaded import in_thread

@@ -4,8 +4,9 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
 
 from msgspec import structs
 
@@ -15,37 +16,47 @@ from anyport.core.reply import fold
 from anyport.core.turn import Turn
 from anyport.settings import Settings
 
-log = logging.getLogger("anyport")
+Observer = Callable[[Turn], None]
+
+
+def log_to(stream: TextIO, settings: Settings) -> Observer:
+    """It writes the line itself: `logging` would cost a twentieth of a small request."""
+
+    def observe(turn: Turn) -> None:
+        if turn.ended is None:
+            return
+        line = _line(turn)
+        if settings.debug_log_model_outputs:
+            line += f"\n{dumps(_output(turn)).decode()}"
+        with suppress(OSError, ValueError):  # a closed pipe or a full disk must not fail the turn
+            stream.write(f"{line}\n")
+            stream.flush()
+
+    return observe
 
 
 @contextmanager
-def log_turns(settings: Settings) -> Iterator[Callable[[Turn], None]]:
-    """An observer for the pipeline."""
-    with ExitStack() as exits:
-        trace = None
-        if settings.trace_file:
-            path = Path(settings.trace_file).expanduser()
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                trace = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-            except OSError as error:
-                raise SetupError(f"Cannot write the trace file {path}: {error.strerror}.") from None
-            exits.callback(os.close, trace)
+def trace_to(file: str, settings: Settings) -> Iterator[Observer]:
+    path = Path(file).expanduser()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        trace = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise SetupError(f"Cannot write the trace file {path}: {error.strerror}.") from None
 
-        def observe(turn: Turn) -> None:
-            if turn.ended is None:
-                return
-            log.info(_line(turn))
-            output = _output(turn) if settings.debug_log_model_outputs else {}
-            if output:
-                log.info("%s", dumps(output).decode())
-            if trace is not None:
-                try:
-                    os.write(trace, dumps(_record(turn) | output) + b"\n")
-                except OSError as error:
-                    log.warning("Cannot write the trace file: %s.", error.strerror)
+    def observe(turn: Turn) -> None:
+        if turn.ended is None:
+            return
+        output = _output(turn) if settings.debug_log_model_outputs else {}
+        try:
+            os.write(trace, dumps(_record(turn) | output) + b"\n")
+        except OSError as error:
+            logging.getLogger("anyport").warning("Cannot write the trace: %s.", error.strerror)
 
+    try:
         yield observe
+    finally:
+        os.close(trace)
 
 
 def _line(turn: Turn) -> str:

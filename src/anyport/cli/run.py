@@ -11,7 +11,9 @@ from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TextIO
 
+from anyport.cli.log import log_to
 from anyport.cli.options import add_serve_options, settings_from
 from anyport.cli.running import run_async
 from anyport.cli.sharing import shared_or_own_proxy
@@ -56,7 +58,11 @@ async def _run(
         folder = TemporaryDirectory(dir=_folder("runs"), ignore_cleanup_errors=True)
         scratch = exits.enter_context(folder)
         proxy = await exits.enter_async_context(shared_or_own_proxy(args, settings))
-        log = f"; the log is {exits.enter_context(_log_file(recipe))}" if proxy.is_own else ""
+        log = ""
+        if proxy.own:
+            file = exits.enter_context(_log_file(recipe))
+            proxy.own.observers.append(log_to(file, settings))
+            log = f"; the log is {file.name}"
         target = await find_target(proxy.url, settings, recipe.dialect)
         arguments, env = _prepared(recipe, args, target, Path(scratch))
         _say(f"{recipe.title} on {target.model or 'its own models'}, through {proxy.url}{log}")
@@ -70,7 +76,7 @@ async def _run(
 async def _print(recipe: Recipe, args: argparse.Namespace, settings: Settings) -> int:
     async with shared_or_own_proxy(args, settings, own_port=False) as proxy:
         target = await find_target(proxy.url, settings, recipe.dialect)
-    if proxy.is_own:  # it only told us about the model
+    if proxy.own:  # it only told us about the model
         target = replace(target, url=f"{proxy.url.rpartition(':')[0]}:{settings.port[0]}")
         print(f"# First start `anyport serve` with the same options, to listen on {target.url}.")
     if target.key:
@@ -94,22 +100,24 @@ def _prepared(
 
 
 @contextmanager
-def _log_file(recipe: Recipe) -> Iterator[Path]:
+def _log_file(recipe: Recipe) -> Iterator[TextIO]:
     """Every logger writes here: a stray line on the terminal would tear the client's screen."""
     folder = _folder("logs")
     for old in sorted(folder.glob("*.log"))[: 1 - _LOGS_KEPT]:
         with suppress(OSError):
             old.unlink()
     path = folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{recipe.name}.log"
-    handler = logging.FileHandler(path, encoding="utf-8")
+    file = path.open("a", encoding="utf-8")
+    handler = logging.StreamHandler(file)
     logging.getLogger().addHandler(handler)
     logging.getLogger("anyport").setLevel(logging.INFO)
     logging.captureWarnings(True)
     try:
-        yield path
+        yield file
     finally:
         logging.getLogger().removeHandler(handler)
-        handler.close()
+        with suppress(OSError):
+            file.close()
 
 
 def _folder(name: str) -> Path:

@@ -14,7 +14,7 @@ from aiohttp import web
 
 from anyport.backends.http.address import is_loopback
 from anyport.cli.backends import open_router
-from anyport.cli.log import log_turns
+from anyport.cli.log import trace_to
 from anyport.cli.presence import announced, find_running
 from anyport.core.errors import ProxyError, SetupError
 from anyport.pipeline import Pipeline
@@ -54,7 +54,8 @@ async def running(settings: Settings, lasting: bool = True) -> AsyncIterator[Run
         exits.callback(pipeline.context.close)
         if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
             await _ask_for_default(pipeline.router)
-        pipeline.observers.append(exits.enter_context(log_turns(settings)))
+        if settings.trace_file:
+            pipeline.observers.append(exits.enter_context(trace_to(settings.trace_file, settings)))
         app = build_app(pipeline)
         runner = web.AppRunner(
             app,

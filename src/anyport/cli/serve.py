@@ -10,6 +10,7 @@ import sys
 from anyport import __version__
 from anyport.backends.base import Backend
 from anyport.cli import COMMANDS
+from anyport.cli.log import log_to
 from anyport.cli.options import add_serve_options, settings_from
 from anyport.cli.running import Running, run_async, running
 from anyport.core.errors import ProxyError
@@ -42,6 +43,7 @@ async def _serve(settings: Settings) -> None:
 
     try:
         async with running(settings) as proxy:
+            proxy.pipeline.observers.append(log_to(sys.stdout, settings))
             stop_on(signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM))
             gc.freeze()  # what exists by now stays for good, so the collector need not visit it
             print(await _start_screen(proxy), flush=True)

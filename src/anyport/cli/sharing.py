@@ -14,6 +14,7 @@ from anyport.cli.options import given_flags
 from anyport.cli.presence import find_running, is_anyport
 from anyport.cli.running import running
 from anyport.core.errors import SetupError
+from anyport.pipeline import Pipeline
 from anyport.settings import Settings
 
 _OWN_PROXY = ("backend", "discover", "context_window", "config")
@@ -22,7 +23,7 @@ _FOR_ANY_PROXY = ("model", "key", "host", "port")
 
 class Reached(NamedTuple):
     url: str
-    is_own: bool
+    own: Pipeline | None  # if the proxy is in this process
 
 
 @asynccontextmanager
@@ -40,14 +41,14 @@ async def shared_or_own_proxy(
             flags = ", ".join("--" + name.replace("_", "-") for name in idle)
             advice = "Name a --backend to get a proxy of its own."
             print(f"anyport: {flags} cannot change the proxy at {url}. {advice}", file=sys.stderr)
-        yield Reached(url, is_own=False)
+        yield Reached(url, own=None)
         return
     if not (fall_back or settings.backend or settings.backends):
         await _require_a_server(settings)
     if not (own_port and "port" in args):
         settings = replace(settings, port=[0])
     async with running(settings, lasting=False) as proxy:
-        yield Reached(proxy.url, is_own=True)
+        yield Reached(proxy.url, own=proxy.pipeline)
 
 
 def _shared(args: argparse.Namespace, settings: Settings) -> str | None:

@@ -1,13 +1,13 @@
 """The entries of a conversation, and the one fingerprint that says when two are the same."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from hashlib import blake2b
 from itertools import groupby
 from typing import Any, Literal
 
 import msgspec
 
+from anyport.core.cached import cached
 from anyport.core.json import dumps, json_object
 from anyport.core.parts import Call, Media, Opaque, Part, Reasoning, Result, Seal, Text
 from anyport.core.source import Sourced
@@ -34,26 +34,32 @@ class Item(Sourced, frozen=True, dict=True):
     def text(self) -> str:
         return "\n\n".join([part.text for part in self.parts if type(part) is Text])
 
-    @cached_property
+    @property
+    def size(self) -> int:
+        """Roughly the bytes that it keeps alive."""
+        source = self.source
+        return len(source.raw if source and source.intact else dumps(self.parts))
+
+    @cached
     def calls(self) -> tuple[Call, ...]:
         return tuple([part for part in self.parts if type(part) is Call])
 
-    @cached_property
+    @cached
     def results(self) -> tuple[Result, ...]:
         return tuple([part for part in self.parts if type(part) is Result])
 
-    @cached_property
+    @cached
     def kinds(self) -> frozenset[type]:
         """The types of all parts, those inside results too: a quick way to skip an item."""
         nested = [part for result in self.results for part in result.content]
         kinds = frozenset(map(type, [*self.parts, *nested]))
         return _KINDS.setdefault(kinds, kinds)
 
-    @cached_property
+    @cached
     def seals(self) -> tuple[Seal, ...]:
         return tuple([part.seal for part in self.parts if part.seal])
 
-    @cached_property
+    @cached
     def fingerprint(self) -> bytes:
         """Blind to reasoning, seals, cache markers, ids, JSON spelling and how text is split."""
         return digest(self.role, _meaning(self.parts))

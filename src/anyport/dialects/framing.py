@@ -53,8 +53,12 @@ class ServerSentEvents(Lines):
         self._size = 0
 
     def feed(self, data: bytes) -> list[bytes]:
-        payloads: list[bytes] = []
         pending = self._data
+        if not (pending or self._unfinished) and data.endswith(b"}\n\n") and data[:6] == b"data: ":
+            whole_events = data[6:-2].split(b"\n\ndata: ")
+            if data.count(b"\n") == 2 * len(whole_events):  # as nearly every read is
+                return whole_events
+        payloads: list[bytes] = []
         for line in self._lines(data):
             if line.startswith(b"data:"):
                 if pending and pending[-1].endswith(b"}") and line[5:].lstrip()[:1] in b"{[":

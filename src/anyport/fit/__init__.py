@@ -31,7 +31,7 @@ def fit(request: Request, profile: Profile, notes: Notes) -> tuple[Request, Tool
     toolset = fit_tools(request.tools, profile, same_dialect and profile.special_tools, notes)
     items = fit_content(request.items, profile, toolset.native, notes)
     system, items = fit_roles(request.system, items, profile, same_dialect, notes)
-    items = pair(items, toolset, profile, notes, continued=bool(request.continues))
+    items = pair(items, toolset, notes, continued=bool(request.continues))
     items = move_result_media(items, profile, notes)
     fitted = structs.replace(request, system=system, items=tuple(items), tools=toolset.tools)
     fitted = fit_options(fitted, toolset, profile, notes)

@@ -3,29 +3,44 @@
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
+from copy import copy
 
+from anyport.core.bounded import Bounded
 from anyport.core.items import Item
 from anyport.core.notes import Notes
 from anyport.core.parts import Call, Result, Text
-from anyport.core.profile import Profile
 from anyport.core.source import revise
 from anyport.fit.names import id_for, safe_id
 from anyport.fit.tools import Toolset
 
 _NO_RESULT = (Text("[No result: the call was interrupted.]"),)
+_ITEM_OVERHEAD = 1000
 
 
-def pair(
-    items: list[Item], toolset: Toolset, profile: Profile, notes: Notes, continued: bool
-) -> list[Item]:
+# Only the last round of a history can still change, so the work on the others is kept.
+_settled: Bounded[Call | Result, "_Pairing"] = Bounded(8 << 20)
+
+
+def pair(items: list[Item], toolset: Toolset, notes: Notes, continued: bool) -> list[Item]:
     """With `continued`, the first results answer calls that only the backend knows."""
-    pairing = _Pairing(toolset, profile, notes)
-    for index, (turn, following) in enumerate(_rounds(items)):
-        if continued and index == 0 and not any(item.calls for item in turn):
-            pairing.items += turn + following
-        else:
-            pairing.add_round(turn, following)
+    first = next((part for item in items for part in item.calls or item.results), None)
+    if first is None:
+        return items
+    pairing = _settled.pop(first)
+    if pairing is None or not pairing.goes_on_with(items, toolset, continued):
+        pairing = _Pairing(toolset, continued)
+    *rounds, last = _rounds(items[len(pairing.given) :])
+    for turn, following in rounds:
+        pairing.add_round(turn, following)
+    _settled.put(first, pairing.copy(), pairing.size)
+    pairing.add_round(*last)
+    for note in pairing.notes:
+        notes.add(note.code, note.detail)
     return pairing.items
+
+
+def forget_paired() -> None:
+    _settled.clear()
 
 
 def _rounds(items: list[Item]) -> Iterator[tuple[list[Item], list[Item]]]:
@@ -44,19 +59,40 @@ def _rounds(items: list[Item]) -> Iterator[tuple[list[Item], list[Item]]]:
 
 
 class _Pairing:
-    def __init__(self, toolset: Toolset, profile: Profile, notes: Notes) -> None:
+    def __init__(self, toolset: Toolset, continued: bool) -> None:
+        self.given: list[Item] = []
         self.items: list[Item] = []
+        self.notes = Notes()
+        self.size = _ITEM_OVERHEAD
         self._toolset = toolset
-        self._profile = profile
-        self._notes = notes
-        self._is_valid_id = re.compile(profile.id_pattern).fullmatch
+        self._continued = continued
+        self._profile = toolset.profile
+        self._is_valid_id = re.compile(toolset.profile.id_pattern).fullmatch
         self._earlier: dict[str, Call] = {}  # by the client's id, for results that come late
         self._used_ids: set[str] = set()
         self._count = 0
 
+    def copy(self) -> "_Pairing":
+        twin = copy(self)
+        twin.given, twin.items, twin.notes = [*self.given], [*self.items], Notes(self.notes)
+        twin._earlier, twin._used_ids = dict(self._earlier), set(self._used_ids)
+        return twin
+
+    def goes_on_with(self, items: list[Item], toolset: Toolset, continued: bool) -> bool:
+        done = len(self.given)
+        is_alike = toolset is self._toolset and continued == self._continued
+        opens_round = done < len(items) and items[done].role == "assistant"
+        return is_alike and opens_round and items[:done] == self.given
+
     def add_round(self, turn: list[Item], following: list[Item]) -> None:
         calls = [call for item in turn for call in item.calls]
         results = [result for item in following for result in item.results]
+        is_backends = self._continued and not (self.given or calls)
+        self.given += turn + following
+        self.size += sum([_ITEM_OVERHEAD + item.size for item in turn + following])
+        if is_backends:
+            self.items += turn + following
+            return
         fitted: list[Call] = []
         for item in turn:
             self.items.append(self._with_fitted_calls(item, fitted) if item.calls else item)
@@ -89,7 +125,7 @@ class _Pairing:
                 position += 1
 
     def _adopt(self, owner: Item, orphan: Result) -> None:
-        self._notes.add("call_added", "A result had no call before it; one was made up for it.")
+        self.notes.add("call_added", "A result had no call before it; one was made up for it.")
         earlier = self._earlier.get(orphan.call_id)
         name = orphan.name or (earlier.name if earlier else "unknown_tool")
         namespace = earlier.namespace if earlier else ""
@@ -106,13 +142,13 @@ class _Pairing:
         return revise(item, parts=tuple(parts))
 
     def _fit_call(self, given: Call) -> Call:
-        call = self._toolset.outbound(given, self._notes)
+        call = self._toolset.outbound(given, self.notes)
         self._count += 1
         if not call.id and self._profile.named_results:
             return call
         call_id = call.id or id_for(call.name, self._count)
         if call_id in self._used_ids or not self._is_valid_id(call_id):
-            self._notes.add("id_mapped", "Calls have other ids at the backend.")
+            self.notes.add("id_mapped", "Calls have other ids at the backend.")
             call_id = safe_id(call_id, self._count, self._profile.id_pattern)
         self._used_ids.add(call_id)
         self._earlier[given.id or call_id] = given
@@ -120,7 +156,7 @@ class _Pairing:
 
     def _answer(self, result: Result | None, call: Call) -> Result:
         if result is None:
-            self._notes.add("result_added", "A call had no result; a placeholder stands in.")
+            self.notes.add("result_added", "A call had no result; a placeholder stands in.")
             return Result(call.id, _NO_RESULT, call.name, is_error=True, kind=call.kind)
         name = call.name if result.name or self._profile.named_results else ""
         if result.call_id == call.id and result.name == name and result.kind == call.kind:

@@ -13,12 +13,14 @@ from contextlib import aclosing, suppress
 from anyport.backends.base import Batches
 from anyport.clients import client_named
 from anyport.context import Context
+from anyport.context.session import Session
 from anyport.core.errors import Overflow, ProxyError
 from anyport.core.events import Event, Finish, Start, TextDelta, Usage
 from anyport.core.reply import fold
 from anyport.core.request import Request
 from anyport.core.tokens import request_tokens
 from anyport.core.turn import Turn
+from anyport.fit.pairing import forget_paired
 from anyport.fit.recall import Recall
 from anyport.pipeline.exchange import Exchange, may_retry
 from anyport.pipeline.routes import Router, Target
@@ -31,6 +33,7 @@ class Pipeline:
         self.router = router
         self.settings = settings
         self.context = Context(settings)
+        self.context.sessions.watchers.append(_drop_copies)
         self.recall = Recall()
         # Each is called when a turn begins, and again when it has ended.
         self.observers: list[Callable[[Turn], None]] = []
@@ -141,3 +144,8 @@ class Pipeline:
     def _tell_observers(self, turn: Turn) -> None:
         for observer in self.observers:
             observer(turn)
+
+
+def _drop_copies(session: Session) -> None:
+    if session.forgotten:
+        forget_paired()

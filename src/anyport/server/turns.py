@@ -64,6 +64,10 @@ async def count_tokens(http: web.Request, request: Request, body: bytes) -> int:
     return await pipeline_of(http).count_tokens(_new_turn(http, request, body))
 
 
+class _Response(web.StreamResponse):
+    _send_headers_immediately = False  # they share a write with the first event
+
+
 class _Stream:
     """The response opens with the first bytes, so that an early error keeps its own status."""
 
@@ -72,7 +76,7 @@ class _Stream:
         self._turn = turn
         self._writer = writer
         headers = {"Content-Type": writer.stream_type, "Cache-Control": "no-cache"}
-        self._response = web.StreamResponse(headers=headers)
+        self._response = _Response(headers=headers)
         self._last_write = time.monotonic()
 
     async def serve(self, on_reply: OnReply | None) -> web.StreamResponse:

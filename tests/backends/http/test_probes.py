@@ -86,9 +86,10 @@ def test_the_config_file_and_flags_override_the_probe(start_proxy, backend):
     )
 
 
-def test_a_rejected_key_is_not_repeated(proxy_for, backend):
+@pytest.mark.parametrize("given", [" --backend-api-key ", "?code="])
+def test_a_rejected_key_is_not_repeated(start_proxy, backend, given):
     backend.script(Refused("Bad key sk-0123456789abcdef", 401))
-    proxy = proxy_for(backend, "--backend-api-key", "sk-0123456789abcdef")
+    proxy = start_proxy("--backend", *f"{backend.url}{given}sk-0123456789abcdef".split())
     response = proxy.post("/v1/chat/completions", {"messages": [{"role": "user", "content": "Hi"}]})
     assert (response.status, response.json()["error"]["message"]) == (401, "Bad key ***")
 

@@ -21,10 +21,13 @@ class Grant:
     api: str  # where the protocol's paths start
     headers: dict[str, str]
     is_relayed: bool = False  # the credentials are the client's own
+    query: str = ""  # of the backend's URL, where some services take their key
 
     def redacted(self, data: bytes) -> bytes:
         """Some servers quote the key that they reject."""
-        for value in self.headers.values():
+        pairs = [pair.partition("=") for pair in self.query.split("&")]
+        in_query = [value for name, _, value in pairs if "version" not in name]
+        for value in (*self.headers.values(), *in_query):
             if len(secret := value.rpartition(" ")[2].encode()) >= 12:
                 data = data.replace(secret, b"***")
         return data
@@ -61,7 +64,9 @@ class Access:
             if self._key:
                 name = spoken.key_header.lower()
                 headers[name] = f"Bearer {self._key}" if name == "authorization" else self._key
-            self._own[dialect] = Grant(self._address.api(spoken.root), headers | self._extra)
+            self._own[dialect] = Grant(
+                self._address.api(spoken.root), headers | self._extra, query=self._address.query
+            )
         return self._own[dialect]
 
     def redacted(self, data: bytes) -> bytes:

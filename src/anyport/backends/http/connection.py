@@ -3,7 +3,8 @@
 import asyncio
 import ssl
 from collections.abc import Mapping
-from functools import cached_property
+from contextlib import nullcontext
+from functools import cached_property, lru_cache
 from typing import Any
 
 import aiohttp
@@ -17,6 +18,7 @@ NETWORK_ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
 MAX_REPLY_BYTES = 64 << 20
 _CONNECT_SECS = 10
 _PROBE_SECS = 5
+_SOCKET_BUFFER = 8192
 
 
 class Connection:
@@ -32,8 +34,10 @@ class Connection:
         """Send a request. The caller reads and closes the response, and catches NETWORK_ERRORS."""
         if query := self._address.query:
             url += f"{'&' if '?' in url else '?'}{query}"
-        target = URL(url, encoded=url.isascii() and " " not in url)
-        async with asyncio.timeout(self._silence_secs):
+        target = _parsed(url)
+        # aiohttp counts silence once the body is sent, but a large one can get stuck on its way.
+        may_stall = body and len(body) > _SOCKET_BUFFER
+        async with asyncio.timeout(self._silence_secs) if may_stall else nullcontext():
             return await self._pool().request(
                 method,
                 target,
@@ -92,7 +96,9 @@ class Connection:
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
                 timeout=aiohttp.ClientTimeout(
-                    total=None, sock_connect=_CONNECT_SECS, sock_read=self._silence_secs
+                    total=None,
+                    connect=min(_CONNECT_SECS, self._silence_secs),
+                    sock_read=self._silence_secs,
                 ),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 auto_decompress=False,
@@ -119,6 +125,11 @@ class Connection:
         import truststore
 
         return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+@lru_cache(maxsize=64)
+def _parsed(url: str) -> URL:
+    return URL(url, encoded=url.isascii() and " " not in url)
 
 
 async def read_whole(response: aiohttp.ClientResponse) -> bytes:

@@ -1,12 +1,16 @@
 """Turns an HTTP response into events, or into an error."""
 
+from itertools import groupby
+from typing import Any
+
 from aiohttp import ClientResponse
+from msgspec.structs import replace
 
 from anyport.backends.base import Batches
 from anyport.backends.http.connection import MAX_REPLY_BYTES, read_whole, too_large
 from anyport.backends.http.probes import still_loading
 from anyport.core.errors import BadField, ProxyError
-from anyport.core.events import Event
+from anyport.core.events import Event, TextDelta
 from anyport.core.json import check_text
 from anyport.core.turn import Attempt
 from anyport.dialects.base import Dialect
@@ -14,6 +18,7 @@ from anyport.dialects.framing import Lines, ServerSentEvents
 from anyport.dialects.refusals import read_refusal
 
 _STREAM_OPENINGS = (b"data:", b"event:", b":", b"id:", b"retry:")
+_BACKLOG = 32  # events in one read
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -63,13 +68,13 @@ async def read_events(response: ClientResponse, dialect: Dialect, attempt: Attem
             if (size := size + len(data)) > MAX_REPLY_BYTES:
                 raise too_large()
             payloads = frames.feed(data)
+            check_text(b"".join(payloads))
             for payload in payloads:
-                check_text(payload)
                 decode(payload, events)
             if payloads and payloads[-1] == b"[DONE]":
                 break  # some servers leave the connection open
             if events:
-                yield events
+                yield _joined(events) if len(events) > _BACKLOG else events
                 events = []
             data = await content.readany()
         try:
@@ -79,13 +84,25 @@ async def read_events(response: ClientResponse, dialect: Dialect, attempt: Attem
         except BadField:
             pass  # half a frame: the stream was cut, which the missing Finish will show
         reader.close(events)
-        yield events
+        yield _joined(events) if len(events) > _BACKLOG else events
     except ProxyError as error:
         if events:
             yield events
         if isinstance(error, BadField):
             raise _unreadable(f"sent a reply that is not valid {dialect.name} JSON") from None
         raise
+
+
+def _joined(events: list[Event]) -> list[Event]:
+    """When we fall behind a backend, fewer and longer deltas let every later stage catch up."""
+    joined: list[Event] = []
+    for kind, group in groupby(events, type):
+        run: list[Any] = list(group)
+        if kind is TextDelta and len({(delta.choice, delta.block) for delta in run}) == 1:
+            slices = [run[start : start + _BACKLOG] for start in range(0, len(run), _BACKLOG)]
+            run = [replace(part[0], text="".join([d.text for d in part])) for part in slices]
+        joined += run
+    return joined
 
 
 def _unreadable(problem: str) -> ProxyError:

@@ -97,8 +97,7 @@ class Reader(ReplyReader):
             if fields is None and getattr(completion, "system_fingerprint", None):
                 fields = parse(payload, ANY)
         if completion.usage:
-            fields = fields or parse(payload, ANY)
-            events.append(_usage(completion.usage, fields))
+            events.append(_usage(completion.usage, fields or _NOTHING))
         if fields and self._started:
             events.extend(_extras(completion, fields))
         for position, choice in enumerate(completion.choices or ()):

@@ -199,7 +199,18 @@ class PlainChoice(Choice, forbid_unknown_fields=True):
     logprobs: None = None
 
 
+class PlainDetails(TokenDetails, forbid_unknown_fields=True):
+    pass
+
+
+class PlainUsage(Usage, forbid_unknown_fields=True):
+    prompt_tokens_details: PlainDetails | None = None
+    completion_tokens_details: PlainDetails | None = None
+    total_tokens: int | None = None
+
+
 class PlainCompletion(Completion, forbid_unknown_fields=True):
+    usage: PlainUsage | None = None
     choices: list[PlainChoice] | None = None  # type: ignore[assignment]
     system_fingerprint: str | None = None
 
