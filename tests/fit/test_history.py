@@ -6,6 +6,7 @@ from tests.support.script import PNG, WEATHER, Say
 from tests.support.sdks import DIALECTS
 
 USER = {"role": "user", "content": "Hi"}
+NO_RESULT = "[No result: the call was interrupted.]"
 
 
 def calling(*calls):
@@ -64,7 +65,7 @@ def test_missing_results_orphans_and_reused_ids(send, proxy):
     first, again = calling(("x", "a"), ("y", "b")), calling(("x", "a"))
     seen = send(USER, first, USER, result("X", "x"), again, result("X2", "x"), result("late", "y"))
     assert [name for name, _ in seen.calls] == ["a", "b", "a", "b"]
-    assert seen.results == ["X", "[No result: the call was interrupted.]", "X2", "late"]
+    assert seen.results == ["X", NO_RESULT, "X2", "late"]
     assert {"result_added", "call_added", "id_mapped"} <= set(proxy.notes)
 
 
@@ -146,3 +147,16 @@ def test_stop_sequences_and_sampling(proxy, backend, dialect):
     talk.ask("Hi")
     assert backend.last.body["top_p"] == 0.5
     assert backend.last.body.get("stop", ["END"] if dialect == "responses" else None) == ["END"]
+
+
+def test_a_history_is_paired_alike_whatever_came_before_it(send):
+    opening = [USER, calling(("x", "a")), result("X", "x"), calling(("x", "b"))]
+    ended = [*opening, result("Y", "x"), calling(("y", "c")), result("Z", "y")]
+    edited = [*opening[:2], result("other", "x"), *ended[3:]]
+    expected = {
+        id(opening): ["X", NO_RESULT],
+        id(ended): ["X", "Y", "Z"],
+        id(edited): ["other", "Y", "Z"],
+    }
+    for history in (ended, opening, ended, edited, ended, opening):
+        assert send(*history).results == expected[id(history)]

@@ -293,3 +293,12 @@ def test_a_failed_turn_keeps_no_frames_alive(proxy, backend, stream):
     with pytest.raises(Failed):
         proxy.conversation(stream=stream).ask("Hi")
     eventually(lambda: proxy.last_turn.error.__traceback__ is None)
+
+
+@every_dialect
+def test_a_backlog_of_deltas_arrives_whole_and_in_order(proxy, backend, dialect):
+    words = [f" w{number}" for number in range(150)]
+    frames = [chunk({"content": word}) for word in words]
+    backend.script(Bytes(b"".join([chunk({"reasoning_content": "r"}), *frames, chunk({}, "stop")])))
+    answer = proxy.conversation(dialect, stream=True).ask("Hi")
+    assert (answer.reasoning, answer.text) == ("r", "".join(words))

@@ -22,7 +22,7 @@ from anyport.core.tokens import request_tokens
 from anyport.core.turn import Turn
 from anyport.fit.pairing import forget_paired
 from anyport.fit.recall import Recall
-from anyport.pipeline.exchange import Exchange, may_retry
+from anyport.pipeline.exchange import Exchange, let_others_run, may_retry
 from anyport.pipeline.routes import Router, Target
 from anyport.repair import with_prompted_tools
 from anyport.settings import Settings
@@ -84,6 +84,7 @@ class Pipeline:
         if answer := client.local_answer(turn, self.settings):
             yield answer
             return
+        await let_others_run(turn)
         edited = await self.context.begin(turn, self.recall.restore(turn.request))
         if isinstance(edited, str):
             yield [Start(turn.request.model), TextDelta(edited), Usage(), Finish("stop")]

@@ -1,5 +1,6 @@
 """One request to one backend: fit, ask, repair, restore; and again if a refusal can be mended."""
 
+import asyncio
 from contextlib import aclosing
 
 from msgspec.structs import replace
@@ -22,10 +23,17 @@ from anyport.repair import open_repair
 from anyport.settings import Settings
 
 MAX_ATTEMPTS = 8  # for one turn, whatever the reasons for retrying
+_LARGE_BYTES = 1 << 20
 
 
 def may_retry(turn: Turn) -> bool:
     return turn.first_content is None and len(turn.attempts) < MAX_ATTEMPTS
+
+
+async def let_others_run(turn: Turn) -> None:
+    """Each stage takes a while on a very large request, and other streams wait meanwhile."""
+    if len(turn.received) > _LARGE_BYTES:
+        await asyncio.sleep(0.002)
 
 
 class Exchange:
@@ -49,7 +57,9 @@ class Exchange:
 
     async def run(self, request: Request) -> Batches:
         while True:
+            await let_others_run(self._turn)
             fitted, toolset = self.fitted(request)
+            await let_others_run(self._turn)
             delivery = Delivery(request, toolset, self._turn)
             try:
                 async with aclosing(self._repaired(fitted)) as batches:
