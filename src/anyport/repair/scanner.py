@@ -29,6 +29,8 @@ _NEWLINES = re.compile(r"\n*")
 _NOTHING = re.compile(r"\A(?!)")
 _RUNS = {"`": re.compile("`*"), "~": re.compile("~*")}
 _LANGUAGE = re.compile(r"[\w+\r-]*")
+# No call without marks opens like this, so most lines of prose need no closer look.
+_SENTENCE = re.compile(r"[^\W\d_]+ (?!to=)[^\W\d_][^=]{2}")
 _NO_TOOLS = Toolbox(())
 
 
@@ -220,6 +222,8 @@ class Scanner:
 
     def _line_start(self, calls: bool) -> Step[None]:
         cursor = self._cursor
+        if _SENTENCE.match(cursor.text, cursor.pos):
+            return
         yield from cursor.run(INDENT)
         char = yield from cursor.char()
         if char == "~":

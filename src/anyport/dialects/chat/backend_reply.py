@@ -89,6 +89,14 @@ class Reader(ReplyReader):
                 return
             payload = self._rejoined(payload)
             completion, fields = parse(payload, _COMPLETION), parse(payload, ANY)
+        if (
+            fields is None
+            and self._has_streamed
+            and 0 in self._finishes
+            and (text := _only_text(completion))
+        ):
+            events.append(TextDelta(text))
+            return
         if completion.error or completion.object == "error":
             raise read_refusal(payload)
         if not self._started and (completion.choices or completion.id):
@@ -188,6 +196,18 @@ class Reader(ReplyReader):
         if starts_another and json_object("".join(call.arguments)) is not None:
             return None
         return call
+
+
+def _only_text(chunk: wire.Completion) -> str:
+    """The text of the commonest chunk by far, which holds nothing else."""
+    if chunk.usage or chunk.error or not chunk.choices or len(chunk.choices) > 1:
+        return ""
+    choice = chunk.choices[0]
+    delta = choice.delta
+    if choice.index or choice.finish_reason or not delta or type(delta.content) is not str:
+        return ""
+    more = delta.reasoning_content or delta.reasoning or delta.tool_calls or delta.function_call
+    return "" if more else delta.content
 
 
 def _content(delta: wire.Delta, choice: int, events: list[Event]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Raw
@@ -89,21 +90,21 @@ def _tool(tool: Tool) -> Json:
 def _messages(request: Request, profile: Profile) -> Iterator[Raw | Json]:
     if request.system:
         yield {"role": "system", "content": _content(request.system)}
-    for role, run in groupby(request.items, lambda item: item.role):
+    for role, run in groupby(request.items, attrgetter("role")):
         if role == "assistant":
             yield from _assistant_messages(list(run), profile.reasoning_field)
             continue
         for item in run:
-            if sent := item.as_sent(NAME):
+            is_own = item.source and item.source.dialect == NAME
+            if is_own and (sent := item.as_sent(NAME)):
                 yield sent
-            elif role == "tool":
-                for result in item.results:
-                    message = {"role": role, "tool_call_id": result.call_id}
-                    yield (
-                        message | {"content": _content(result.content)} | item.unknown_fields(NAME)
-                    )
-            else:
-                yield {"role": role, "content": _content(item.parts)} | item.unknown_fields(NAME)
+                continue
+            unknown = item.unknown_fields(NAME) if is_own else {}
+            if role != "tool":
+                yield {"role": role, "content": _content(item.parts), **unknown}
+            for result in item.results:
+                content = _content(result.content)
+                yield {"role": role, "tool_call_id": result.call_id, "content": content, **unknown}
 
 
 def _assistant_messages(run: list[Item], reasoning_field: str) -> Sequence[Raw | Json]:
