@@ -18,6 +18,7 @@ from anyport.server.api.events import Hub
 from anyport.server.workbench.recent import Recent
 from tests.e2e.support.browser import chromium, link_to
 from tests.support.process import anyport_process
+from tests.support.proxy import proxy_with
 from tests.support.script import Say
 from tests.support.server import ScriptedServer
 
@@ -117,7 +118,8 @@ def report_opening(page, proxy):
 
 
 def report_recording():
-    recent, chunks = Recent(Hub()), [b"x" * 200] * 200
+    with proxy_with("--backend", "127.0.0.1:1") as proxy:
+        recent, chunks = Recent(Hub(), proxy.pipeline), [b"x" * 200] * 200
     attempt = Attempt("backend", "model", sent=b"x" * 200_000, received=chunks)
     turn = Turn(Request(dialect="chat", stream=True), received=attempt.sent, attempts=[attempt])
     turn.sent, turn.events, turn.first_content = chunks, [TextDelta("word ")] * 200, turn.started

@@ -302,3 +302,28 @@ def test_a_backlog_of_deltas_arrives_whole_and_in_order(proxy, backend, dialect)
     backend.script(Bytes(b"".join([chunk({"reasoning_content": "r"}), *frames, chunk({}, "stop")])))
     answer = proxy.conversation(dialect, stream=True).ask("Hi")
     assert (answer.reasoning, answer.text) == ("r", "".join(words))
+
+
+@every_dialect
+def test_deltas_that_come_one_by_one_are_repaired_like_any_others(proxy, backend, dialect):
+    text = (
+        'Let me look.\n<tool_call>{"name": "get_weather", "arguments": {"city": "A"}}</tool_call>'
+    )
+    backend.script(Say(text, "Hm, yes.", pause=0.003))
+    answer = proxy.conversation(dialect, stream=True, tools=[WEATHER]).ask("Hi")
+    assert (answer.reasoning, answer.text.strip()) == ("Hm, yes.", "Let me look.")
+    assert answer.calls == [("get_weather", {"city": "A"})]
+
+
+@pytest.mark.parametrize(
+    ("ending", "sentence"),
+    [(b'data: {"error": "Out of memory"}\n\n', "Out of memory"), (b"data: {oops\n\n", "not valid")],
+)
+def test_a_failure_among_deltas_that_come_one_by_one(proxy, backend, ending, sentence):
+    writes = [write for _ in range(4) for write in (chunk({"content": "la "}), 0.01)]
+    backend.script(Bytes([*writes, ending, 60]), Say("Fine again.", pause=0.003), Say("And again."))
+    talk = proxy.conversation("messages", stream=True)
+    with pytest.raises(Failed, match=sentence):
+        talk.ask("Hi")
+    eventually(lambda: backend.abandoned == 1)
+    assert [talk.ask("Hi").text, talk.ask("Hi").text] == ["Fine again.", "And again."]

@@ -1,10 +1,10 @@
 """Everything known about one request, from its arrival to its last byte."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Literal
+from typing import Literal, Protocol
 
 from anyport.core.errors import ProxyError
 from anyport.core.events import Event, Usage
@@ -29,6 +29,17 @@ class Attempt:
     received: list[bytes] = field(default_factory=list)
     headers: list[tuple[str, str]] = field(default_factory=list)  # those to pass to the client
     error: ProxyError | None = None
+    # Takes a batch to the client at once, while the backend's generator waits. If it answers
+    # False it has done nothing, and the batch must be yielded.
+    express: Callable[[list[Event]], bool] | None = None
+
+
+class Outlet(Protocol):
+    """A client's stream, for writing to it without waiting."""
+
+    def is_ready(self) -> bool: ...
+
+    def write_now(self, events: list[Event]) -> None: ...
 
 
 @dataclass(slots=True, eq=False)
@@ -46,6 +57,7 @@ class Turn:
     notes: Notes = field(default_factory=Notes)
     events: list[Event] = field(default_factory=list, repr=False)  # what the client got so far
     sent: list[bytes] = field(default_factory=list, repr=False)
+    outlet: Outlet | None = field(default=None, repr=False)
     usage: Usage | None = None
     error: ProxyError | None = None
     repair_reason: str = ""

@@ -2,15 +2,17 @@
 
 import asyncio
 from contextlib import aclosing
+from functools import partial
 
 from msgspec.structs import replace
 
 from anyport.backends.base import Batches
 from anyport.core.errors import Overflow, ProxyError, Refusal
+from anyport.core.events import Event, ReasoningDelta, TextDelta
 from anyport.core.json import Json
 from anyport.core.request import Request
 from anyport.core.tokens import most_tokens, overflow_of
-from anyport.core.turn import Attempt, Turn
+from anyport.core.turn import Attempt, Outlet, Turn
 from anyport.dialects.refusals import OutputTooLarge
 from anyport.fit import Toolset, fit
 from anyport.fit.mend import is_lasting, mend, rejects_seals
@@ -19,11 +21,12 @@ from anyport.pipeline.delivery import Delivery
 from anyport.pipeline.ending import Ending
 from anyport.pipeline.profiles import Profiles
 from anyport.pipeline.routes import Target
-from anyport.repair import open_repair
+from anyport.repair import Repair, open_repair
 from anyport.settings import Settings
 
 MAX_ATTEMPTS = 8  # for one turn, whatever the reasons for retrying
 _LARGE_BYTES = 1 << 20
+_DELTAS = (TextDelta, ReasoningDelta)
 
 
 def may_retry(turn: Turn) -> bool:
@@ -62,7 +65,7 @@ class Exchange:
             await let_others_run(self._turn)
             delivery = Delivery(request, toolset, self._turn)
             try:
-                async with aclosing(self._repaired(fitted)) as batches:
+                async with aclosing(self._repaired(fitted, delivery)) as batches:
                     async for events in batches:
                         if events := delivery.feed(events):
                             yield events
@@ -77,7 +80,7 @@ class Exchange:
         if self._mended:
             self._profiles.learn(self._model, self._mended)
 
-    async def _repaired(self, fitted: Request) -> Batches:
+    async def _repaired(self, fitted: Request, delivery: Delivery) -> Batches:
         turn, profile = self._turn, self.profile
         repair = open_repair(fitted, profile, self._model.name, self._settings, turn)
         sending: Request | None = repair.request if repair else fitted
@@ -85,6 +88,10 @@ class Exchange:
         while sending is not None:
             turn.attempts.append(Attempt(self._backend.name, self._model.name, profile.window))
             ending = Ending(sending, profile, turn.notes)
+            if turn.outlet and not ending.applies_stops:
+                turn.attempt.express = partial(
+                    _express, turn, turn.outlet, ending, repair, delivery
+                )
             try:
                 if profile.truncates and (overflow := overflow_of(sending, profile.window)):
                     raise overflow
@@ -99,6 +106,8 @@ class Exchange:
                 turn.attempt.error = error
                 yield repair.give_up()
                 return
+            finally:
+                turn.attempt.express = None  # or the turn would refer to itself
             sending, is_retry = repair.retry if repair else None, True
             if repair and sending and len(turn.attempts) >= MAX_ATTEMPTS:
                 yield repair.give_up()
@@ -143,3 +152,24 @@ class Exchange:
         self.profile = replace(self.profile, **changes)
         if lasting:
             self._mended |= changes
+
+
+def _express(
+    turn: Turn,
+    outlet: Outlet,
+    ending: Ending,
+    repair: Repair | None,
+    delivery: Delivery,
+    events: list[Event],
+) -> bool:
+    """The same stages, called directly, for the commonest batch: one delta in mid-reply."""
+    delta = events[0]
+    if len(events) > 1 or not isinstance(delta, _DELTAS):
+        return False
+    if not (ending.has_content and turn.first_content and outlet.is_ready()):
+        return False
+    repaired = repair.feed_if_quick(delta) if repair else events.copy()
+    if repaired and (delivered := delivery.feed(repaired)):
+        turn.events += delivered
+        outlet.write_now(delivered)
+    return repaired is not None

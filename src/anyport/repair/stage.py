@@ -63,6 +63,16 @@ class Repair:
     def feed(self, events: list[Event]) -> list[Event]:
         return self._answer(*self._read(events))
 
+    def feed_if_quick(self, delta: TextDelta | ReasoningDelta) -> list[Event] | None:
+        """None, with nothing done, where `push` would have taken a thread."""
+        size = self._size + len(delta.text)
+        if size > _QUICK and (
+            len(delta.text) > _QUICK or any(c.holding for c in self._choices.values())
+        ):
+            return None
+        self._size = size
+        return self._answer(*self._read([delta]))
+
     def _read(self, events: list[Event]) -> tuple[list[Event], list[Event]]:
         """The repaired events, and apart from them those that end the reply."""
         out: list[Event] = []

@@ -4,8 +4,10 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 from contextlib import aclosing, suppress
+from typing import cast
 
 from aiohttp import web
+from aiohttp.http_writer import StreamWriter
 
 from anyport.clients import client_named, identify
 from anyport.core.errors import ProxyError
@@ -78,11 +80,14 @@ class _Stream:
         headers = {"Content-Type": writer.stream_type, "Cache-Control": "no-cache"}
         self._response = _Response(headers=headers)
         self._last_write = time.monotonic()
+        self._socket = cast(StreamWriter, http.writer)
+        self._transport: asyncio.Transport | None = None  # until the response is open
 
     async def serve(self, on_reply: OnReply | None) -> web.StreamResponse:
         turn, write = self._turn, self._writer.write
         keep_alive = asyncio.create_task(self._keep_alive())
         last = b""
+        turn.outlet = self
         try:
             async with aclosing(pipeline_of(self._http).run(turn)) as batches:
                 async for events in batches:
@@ -101,6 +106,7 @@ class _Stream:
                 return _refused(turn, error)
             last = self._writer.fail(error)
         finally:
+            turn.outlet = None
             keep_alive.cancel()
         with suppress(ConnectionError):
             await self._open()
@@ -108,10 +114,25 @@ class _Stream:
             await self._response.write_eof(last)
         return self._response
 
+    def is_ready(self) -> bool:
+        """A client that reads slowly is waited for, which holds the backend back."""
+        transport = self._transport
+        return not (
+            transport is None or transport.is_closing() or transport.get_write_buffer_size()
+        )
+
+    def write_now(self, events: list[Event]) -> None:
+        if data := self._writer.write(events):
+            self._turn.sent.append(data)
+            self._last_write = time.monotonic()
+            # Told not to drain, this coroutine never waits, so one step runs it to its end.
+            next(self._socket.write(data, drain=False).__await__(), None)
+
     async def _open(self) -> None:
         if not self._response.prepared:
             _add_headers(self._response, self._turn)
             await self._response.prepare(self._http)
+            self._transport = self._http.transport
 
     async def _send(self, data: bytes) -> None:
         if not self._turn.sent:

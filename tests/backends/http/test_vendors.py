@@ -1,11 +1,13 @@
 """Whose credentials a vendor is sent; HTTPS and proxies. Every vendor here is a mock."""
 
 import ssl
+from dataclasses import replace
 
 import pytest
 import trustme
 
-from tests.support.script import Bytes
+from tests.support.process import anyport_process
+from tests.support.script import Bytes, Say
 from tests.support.sdks import Failed
 
 OWN_DIALECT = {"anthropic": "messages", "openai": "responses", "gemini": "gemini"}
@@ -113,7 +115,9 @@ def test_https_checks_the_certificate(start_proxy, scripted, monkeypatch, tmp_pa
         start_proxy("--backend", backend.url).conversation().ask("Hi")
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-    assert start_proxy("--backend", backend.url).conversation().ask("Hi").text == "Hello."
+    talk = start_proxy("--backend", backend.url).conversation(stream=True)
+    backend.respond = lambda _: Say("One piece at a time.", pause=0.003)
+    assert [talk.ask("Hi").text for _ in range(2)] == ["One piece at a time."] * 2
 
 
 def test_the_proxy_variables_apply_except_to_loopback(start_proxy, scripted, monkeypatch):
@@ -126,3 +130,19 @@ def test_the_proxy_variables_apply_except_to_loopback(start_proxy, scripted, mon
     assert gateway.seen == gateway.others == []
     assert start_proxy("--backend", "llm.invalid").post("/v1/chat/completions", hi).status == 200
     assert gateway.last.headers["host"] == "llm.invalid"
+
+
+def test_the_real_command_streams_over_https(scripted, tmp_path):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    backend = scripted(ssl=context)
+    slow = Say("One piece at a time, over TLS.", pause=0.005)
+    backend.script(slow, slow, replace(slow, cut_after=5))
+    trust = {"SSL_CERT_FILE": str(tmp_path / "ca.pem")}
+    with anyport_process("--backend", backend.url, env=trust) as proxy:
+        talk = proxy.conversation(stream=True)
+        assert [talk.ask("Hi").text for _ in range(2)] == [slow.text] * 2
+        with pytest.raises(Failed, match="middle of its reply"):
+            talk.ask("Hi")
+        assert "Traceback" not in proxy.output

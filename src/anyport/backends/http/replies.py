@@ -1,5 +1,6 @@
 """Turns an HTTP response into events, or into an error."""
 
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
@@ -9,16 +10,18 @@ from msgspec.structs import replace
 from anyport.backends.base import Batches
 from anyport.backends.http.connection import MAX_REPLY_BYTES, read_whole, too_large
 from anyport.backends.http.probes import still_loading
+from anyport.backends.http.tap import tap
 from anyport.core.errors import BadField, ProxyError
 from anyport.core.events import Event, TextDelta
 from anyport.core.json import check_text
 from anyport.core.turn import Attempt
-from anyport.dialects.base import Dialect
+from anyport.dialects.base import Dialect, ReplyReader
 from anyport.dialects.framing import Lines, ServerSentEvents
 from anyport.dialects.refusals import read_refusal
 
 _STREAM_OPENINGS = (b"data:", b"event:", b":", b"id:", b"retry:")
 _BACKLOG = 32  # events in one read
+_DONE = [b"[DONE]"]
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -61,36 +64,70 @@ async def read_events(response: ClientResponse, dialect: Dialect, attempt: Attem
             reader.whole(body, events)
             yield events
             return
-        frames, data, size = ServerSentEvents() if is_sse else Lines(), opening, 0
-        record, decode = attempt.received.append, reader.frame
-        while data:
-            record(data)
-            if (size := size + len(data)) > MAX_REPLY_BYTES:
-                raise too_large()
-            payloads = frames.feed(data)
-            check_text(b"".join(payloads))
-            for payload in payloads:
-                decode(payload, events)
-            if payloads and payloads[-1] == b"[DONE]":
-                break  # some servers leave the connection open
+        stream = _Stream(ServerSentEvents() if is_sse else Lines(), reader, attempt, events)
+        stream.feed(opening)
+        while not stream.is_done:
+            is_keeping_up = len(events) <= 2  # else the batches are too large for the express
             if events:
-                yield _joined(events) if len(events) > _BACKLOG else events
-                events = []
-            data = await content.readany()
-        try:
-            for payload in frames.close():
-                check_text(payload)
-                decode(payload, events)
-        except BadField:
-            pass  # half a frame: the stream was cut, which the missing Finish will show
-        reader.close(events)
-        yield _joined(events) if len(events) > _BACKLOG else events
+                yield stream.batch()
+            if attempt.express and is_keeping_up:
+                await tap(response, stream.feed_express)
+            if not (events or stream.is_done):
+                stream.feed(await content.readany())
+        stream.close()
+        yield stream.batch()
     except ProxyError as error:
         if events:
             yield events
         if isinstance(error, BadField):
             raise _unreadable(f"sent a reply that is not valid {dialect.name} JSON") from None
         raise
+
+
+class _Stream:
+    """Decodes frames into `events`."""
+
+    def __init__(
+        self, frames: Lines, reader: ReplyReader, attempt: Attempt, events: list[Event]
+    ) -> None:
+        self._frames, self._reader, self._attempt, self._events = frames, reader, attempt, events
+        self._size = 0
+        self.is_done = False
+
+    def feed(self, data: bytes) -> None:
+        self._attempt.received.append(data)
+        self._size += len(data)
+        if self._size > MAX_REPLY_BYTES:
+            raise too_large()
+        payloads = self._frames.feed(data)
+        self._decode(payloads)
+        # Some servers leave the connection open after the last event.
+        self.is_done = not data or payloads[-1:] == _DONE
+
+    def feed_express(self, data: bytes) -> bool:
+        """False once there is something for the generator to do."""
+        self.feed(data)
+        events, express = self._events, self._attempt.express
+        if events and express and express(events):
+            events.clear()
+        return not (events or self.is_done)
+
+    def close(self) -> None:
+        with suppress(BadField):  # half a frame: the missing Finish will show that it was cut
+            self._decode(self._frames.close())
+        self._reader.close(self._events)
+
+    def batch(self) -> list[Event]:
+        events = self._events
+        batch = _joined(events) if len(events) > _BACKLOG else events.copy()
+        events.clear()
+        return batch
+
+    def _decode(self, payloads: list[bytes]) -> None:
+        if not (text := b"".join(payloads)).isascii():
+            check_text(text)
+        for payload in payloads:
+            self._reader.frame(payload, self._events)
 
 
 def _joined(events: list[Event]) -> list[Event]:
