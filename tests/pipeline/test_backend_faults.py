@@ -152,6 +152,7 @@ def test_json_where_a_stream_was_asked_and_the_reverse(proxy, backend, dialect):
         (Bytes(b"<html>Bad gateway</html>", 502, "text/html"), 502, "HTTP 502 with a web page"),
         (Bytes(b"Just text", content_type="text/plain"), 502, "plain text"),
         (Bytes(b'{"choices": 5}'), 502, "not valid chat JSON"),
+        (Bytes(b'{"choices": [{"delta": "null"}], "usage": "null"}'), 502, "not valid chat JSON"),
         (Bytes(b'{"hello": "world"}'), 502, "not valid chat JSON"),
         (Bytes(b'{"error": "Out of memory"}'), 502, "Out of memory"),
         (Bytes(b"data: {garbage\n\n"), 502, "not valid chat JSON"),

@@ -14,7 +14,7 @@ from anyport.fit.names import id_for, safe_id
 from anyport.fit.tools import Toolset
 
 _NO_RESULT = (Text("[No result: the call was interrupted.]"),)
-_ITEM_OVERHEAD = 1000
+_ITEM_OVERHEAD = 2000
 
 
 # Only the last round of a history can still change, so the work on the others is kept.
@@ -32,7 +32,8 @@ def pair(items: list[Item], toolset: Toolset, notes: Notes, continued: bool) -> 
     *rounds, last = _rounds(items[len(pairing.given) :])
     for turn, following in rounds:
         pairing.add_round(turn, following)
-    _settled.put(first, pairing.copy(), pairing.size)
+    if any(item.calls or item.results for item in pairing.given):
+        _settled.put(first, pairing.copy(), pairing.size)
     pairing.add_round(*last)
     for note in pairing.notes:
         notes.add(note.code, note.detail)
@@ -63,7 +64,7 @@ class _Pairing:
         self.given: list[Item] = []
         self.items: list[Item] = []
         self.notes = Notes()
-        self.size = _ITEM_OVERHEAD
+        self.size = toolset.size
         self._toolset = toolset
         self._continued = continued
         self._profile = toolset.profile

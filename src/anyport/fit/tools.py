@@ -31,6 +31,7 @@ class Toolset:
     profile: Profile
     native: bool
     tools: tuple[Tool, ...] = ()
+    size: int = 4096  # roughly the bytes that it keeps alive
     notes: Notes = field(default_factory=Notes)
     names: dict[tuple[str, str], str] = field(default_factory=dict)  # by namespace and name
     originals: dict[str, Tool] = field(default_factory=dict)  # by fitted name
@@ -94,8 +95,8 @@ def fit_tools(tools: tuple[Tool, ...], profile: Profile, native: bool, notes: No
     toolset = _fitted.get(key)
     if toolset is None:
         toolset = _fit_all(tools, profile, native)
-        size = sum(len(tool.schema) + len(tool.description) for tool in tools)
-        _fitted.put(key, toolset, min(4096 + size, 2 << 20))
+        toolset.size += sum(len(tool.schema) + len(tool.description) for tool in tools)
+        _fitted.put(key, toolset, min(toolset.size, 2 << 20))
     for note in toolset.notes:
         notes.add(note.code, note.detail)
     return toolset

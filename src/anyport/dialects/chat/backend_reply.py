@@ -26,7 +26,7 @@ from anyport.dialects.chat import wire
 from anyport.dialects.chat.wire import NAME
 from anyport.dialects.refusals import read_refusal
 
-_COMPLETION = Decoder(wire.Completion, strict=False)
+_COMPLETION = Decoder(wire.Completion)
 _PLAIN = Decoder(wire.PlainCompletion)
 _REASONS: dict[str, FinishReason] = {
     "length": "length",
@@ -252,11 +252,12 @@ def _usage(given: wire.Usage, fields: Json) -> Usage:
         counted = timings.get("cache_n") if isinstance(timings, dict) else None
         cached = counted if type(counted) is int else given.prompt_cache_hit_tokens
     output = given.completion_tokens_details
+    fresh = int(given.prompt_tokens or 0) - (cached or 0) - (prompt.cache_write_tokens or 0)
     return Usage(
-        fresh=max(0, (given.prompt_tokens or 0) - (cached or 0) - (prompt.cache_write_tokens or 0)),
+        fresh=max(0, fresh),
         cache_read=cached,
         cache_write=prompt.cache_write_tokens,
-        output=given.completion_tokens or 0,
+        output=int(given.completion_tokens or 0),
         reasoning=output.reasoning_tokens if output else None,
     )
 

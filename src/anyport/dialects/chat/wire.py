@@ -8,6 +8,7 @@ from anyport.core.json import Json, dumps
 from anyport.core.parts import Call
 
 NAME = "chat"
+_Count = Annotated[float, Meta(ge=-1, le=2**53)]  # some servers write 3.0
 
 
 class Named(Struct):
@@ -163,8 +164,8 @@ class TokenDetails(Struct):
 
 
 class Usage(Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    prompt_tokens: _Count | None = None
+    completion_tokens: _Count | None = None
     prompt_tokens_details: TokenDetails | None = None
     completion_tokens_details: TokenDetails | None = None
     prompt_cache_hit_tokens: int | None = None  # DeepSeek's spelling
