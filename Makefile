@@ -31,7 +31,7 @@ score: .venv/.dev
 	$(PY) tools/repair_score.py
 
 fuzz: .venv/.dev
-	$(PY) tools/repair_fuzz.py
+	$(PY) tools/repair_fuzz.py $(ARGS)
 
 bench: .venv/.dev
 	$(PY) -m tools.bench $(ARGS)
