@@ -118,6 +118,8 @@ def _read_contents(contents, seen):
         role = content.get("role", "user")
         require(role in ("user", "model"), "Please use a valid role: user, model.")
         require(content.get("parts"), "contents.parts must not be empty.")
+        if not role == last_role == "model":
+            said, thought = len(seen.texts), len(seen.reasoning)
         parts = [_checked(part, "part") for part in content["parts"]]
         calls = [part for part in parts if "functionCall" in part]
         answers = [
@@ -138,7 +140,17 @@ def _read_contents(contents, seen):
             unanswered += [part["functionCall"]["name"] for part in calls]
         for part in parts:
             _read_part(part, "assistant" if role == "model" else role, seen)
+        if role == last_role == "model":
+            _join_chunks(seen, said, thought)
         last_role = role
+
+
+def _join_chunks(seen, said, thought):
+    """The SDK's chat keeps each chunk of a stream as a content, and timing decides the cuts."""
+    if texts := seen.texts[said:]:
+        seen.texts[said:] = [("assistant", "".join(text for _, text in texts))]
+    if thoughts := seen.reasoning[thought:]:
+        seen.reasoning[thought:] = ["".join(thoughts)]
 
 
 def _read_part(part, role, seen):
