@@ -127,7 +127,7 @@ def test_seals_go_back_only_to_their_issuer(two, scripted, client, spoken):
     for target, is_issuer in ((second, True), (first, False)):
         talk = proxy.conversation(client, model="b/scripted", tools=[WEATHER], think=True)
         talk.ask(f"Hi {is_issuer}")
-        [seal] = fold(proxy.last_turn.events).as_item().seals
+        [seal] = fold(proxy.last_turn.events).item.seals
         talk.model = "b/scripted" if is_issuer else "a/scripted"
         talk.give_results("ok")
         # Google's SDK echoes a signature in the other alphabet of base64.

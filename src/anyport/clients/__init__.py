@@ -5,7 +5,7 @@ Any other program gets the plain `Client`, and with it its dialect's standard be
 
 from typing import NamedTuple
 
-from anyport.clients.base import Client, Headers
+from anyport.clients.base import METADATA_FIELDS, Client, Headers
 from anyport.clients.claude import ClaudeCode
 from anyport.clients.codex import Codex
 from anyport.clients.gemini import GeminiCli
@@ -14,6 +14,7 @@ from anyport.core.request import Request
 from anyport.core.turn import Kind
 
 KNOWN: tuple[Client, ...] = (ClaudeCode(), Codex(), GeminiCli(), OpenCode())
+_BY_NAME = {client.name: client for client in KNOWN}
 _PLAIN = Client()
 
 
@@ -25,7 +26,7 @@ class Identity(NamedTuple):
 
 def identify(headers: Headers, request: Request) -> Identity:
     client = recognise(headers)
-    if client is _PLAIN:
+    if client is _PLAIN and not request.fields.keys().isdisjoint(METADATA_FIELDS):
         client = next((known for known in KNOWN if known.signed(request)), _PLAIN)
     return Identity(client, client.conversation(headers, request), client.kind(headers, request))
 
@@ -40,4 +41,4 @@ def recognise(headers: Headers) -> Client:
 
 def client_named(name: str) -> Client:
     """The client behind `Turn.client`."""
-    return next((client for client in KNOWN if client.name == name), _PLAIN)
+    return _BY_NAME.get(name, _PLAIN)

@@ -11,6 +11,7 @@ from anyport.settings import Settings
 
 Headers = Mapping[str, str]  # looked up by lower-case name
 
+METADATA_FIELDS = ("client_metadata", "metadata")
 # The narrowest first: a subagent has a thread of its own in its parent's session.
 _ID_FIELDS = ("thread_id", "conversation_id", "session_id")
 _ID_HEADERS = [
@@ -31,13 +32,15 @@ class Client:
         return False
 
     def signed(self, request: Request) -> bool:
-        """Whether the body shows it to be this client's, when a gateway has lost the headers."""
+        """Whether the metadata shows it to be this client's, when a gateway lost the headers."""
         return False
 
     def conversation(self, headers: Headers, request: Request) -> str:
         for name in _ID_HEADERS:
             if given := headers.get(name):
                 return given
+        if request.fields.keys().isdisjoint(METADATA_FIELDS):
+            return ""
         metadata = _metadata(request, "client_metadata") | _metadata(request, "metadata")
         return next((str(metadata[name]) for name in _ID_FIELDS if metadata.get(name)), "")
 

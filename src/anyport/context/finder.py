@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
+from operator import attrgetter
 
 from anyport.context.lineage import Lineage, overlap
 from anyport.context.pieces import INSTRUCTIONS, Node, split, spoken
@@ -19,6 +20,7 @@ from anyport.core.turn import Turn
 Tip = tuple[bytes, ...]
 
 _PLAIN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+_FINGERPRINT = attrgetter("fingerprint")
 _MAX_NEW_ITEMS = 100  # after the last reply
 _TWINS = 4  # conversations that are remembered under one tip
 _RECENT = 4  # conversations that a side call without an id is compared with
@@ -107,17 +109,17 @@ class Finder:
         if request.continues:
             return self._by_response(turn, request) or _new(turn)
         known = self._by_tip(request)
-        if edited := [session for session in known if session.facts.edited]:
-            return edited[0]
-        pending, heir = dict(self._summaries.values()), None
+        for session in known:
+            if session.facts.edited:
+                return session
+        pending, heir = dict(self._summaries.values() if self._summaries else ()), None
         if self._sessions.store.exists:
             pending = self._sessions.store.summaries(turn.client) | pending
             heir = self._nearest(turn, split(request.items, request.system), known)
         if heir and heir.revision:
             return heir
-        return (
-            self._by_summary(turn, pending, request) or heir or (known[0] if known else _new(turn))
-        )
+        summarised = self._by_summary(turn, pending, request) if pending else None
+        return summarised or heir or (known[0] if known else _new(turn))
 
     def _nearest(self, turn: Turn, history: Sequence[Node], known: list[Session]) -> Session | None:
         """The stored conversation, or a fork of one, that has most in common with a history.
@@ -160,9 +162,10 @@ class Finder:
         items = request.items
         for end in range(len(items), 0, -1)[:_MAX_NEW_ITEMS]:
             tip = _tip(items[:end])
-            sessions = filter(None, map(self._sessions.get, self._tips.get(tip) or ()))
-            if found := [session for session in sessions if _awaits(session, tip, request)]:
-                return found
+            if ids := self._tips.get(tip):
+                sessions = filter(None, map(self._sessions.get, ids))
+                if found := [session for session in sessions if _awaits(session, tip, request)]:
+                    return found
             if items[end - 1].role == "assistant":
                 break
         return []
@@ -201,16 +204,20 @@ def _awaits(session: Session, tip: Tip, request: Request) -> bool:
 
 def _tip(items: Sequence[Item]) -> Tip:
     """The opening of a history and its last exchange, which cost the same at any length."""
-    first = next((item for item in items if item.role not in INSTRUCTIONS), None)
+    telling: list[Item] = []
+    for item in items:
+        if item.role not in INSTRUCTIONS:
+            telling.append(item)
+            break
     end = len(items)
     while end and items[end - 1].role != "assistant":
         end -= 1
     start = end
     while start and items[start - 1].role == "assistant":
         start -= 1
-    asked, reply, last = (
-        items[max(start - 1, 0) : start],
-        merged(items[start:end]),
-        items[end:][-1:],
-    )
-    return tuple([item.fingerprint for item in (first, *asked, *reply, *last) if item])
+    if start:
+        telling.append(items[start - 1])
+    telling += merged(items[start:end]) if end - start > 1 else items[start:end]
+    if end < len(items):
+        telling.append(items[-1])
+    return tuple(map(_FINGERPRINT, telling))

@@ -87,6 +87,14 @@ def leads(nodes: Iterable[Node]) -> list[Piece]:
     return [p for node in nodes for p in node.pieces if not p.owner and p.content.parts]
 
 
+def last_key(reply: Item) -> bytes:
+    """The key of a reply's last lead; empty if it has none."""
+    if len(reply.parts) == 1:
+        return reply.fingerprint
+    pieces = leads(split([reply]))
+    return pieces[-1].content.key if pieces else b""
+
+
 def _pieces(item: Item, index: int) -> list[Piece]:
     # Decoders reuse items, so contents that stay with their item are hashed once, not every turn.
     cached = vars(item)

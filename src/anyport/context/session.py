@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, structs
 
 from anyport.context.follow import follow, shared_items, with_reply
-from anyport.context.pieces import leads, split
+from anyport.context.pieces import last_key
 from anyport.context.plain import title_of
 from anyport.context.transcript import Compaction, Transcript
 from anyport.core.events import Usage
@@ -64,9 +64,8 @@ class Saved(NamedTuple):
 class Mark:
     """A flag that lapses, so that whoever fails to clear it blocks nothing for good."""
 
-    def __init__(self) -> None:
-        self._until = 0.0
-        self._cleared: asyncio.Event | None = None
+    _until = 0.0
+    _cleared: asyncio.Event | None = None
 
     def __bool__(self) -> bool:
         return time.monotonic() < self._until
@@ -92,6 +91,7 @@ class Session:
     """Turns only leave their request and reply here. The transcript catches up when it is read."""
 
     def __init__(self, facts: Facts, transcript: Transcript | None = None) -> None:
+        self.id = facts.id
         self.facts = facts
         self.revision = ""  # of its row in the store, if it has one
         self.replies: list[Relayed] = []
@@ -107,10 +107,6 @@ class Session:
         self._unfollowed: Request | None = None
         self._unadded: Item | None = None
         self._running: Request | None = None
-
-    @property
-    def id(self) -> str:
-        return self.facts.id
 
     @property
     def status(self) -> Status:
@@ -176,7 +172,7 @@ class Session:
 
     def finish(self, turn: Turn, reply: Reply | None) -> None:
         """Of overlapping turns, only the latest moves the cursor and sets the status."""
-        item = reply.as_item() if reply else None
+        item = reply.item if reply else None
         if reply and item:
             self._record(turn, reply, item)
         if turn is not self.turn:
@@ -191,8 +187,7 @@ class Session:
             self.facts.version += 1
 
     def _record(self, turn: Turn, reply: Reply, item: Item) -> None:
-        facts, usage, pieces = self.facts, turn.usage, leads(split([item]))
-        key = pieces[-1].content.key if pieces else b""
+        facts, usage, key = self.facts, turn.usage, last_key(item)
         self.replies.append(Relayed(turn.id, time.time(), turn.kind, usage, reply.start.id, key))
         del self.replies[:-MAX_REPLIES]
         if usage:

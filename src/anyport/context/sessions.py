@@ -20,6 +20,7 @@ class Sessions:
     def __init__(self, path: Path, keep_all: bool) -> None:
         self.store = Store(path)
         self.watchers: list[Callable[[Session], None]] = []  # called on every change: be quick
+        self.on_forget: list[Callable[[Session], None]] = []
         self._keep_all = keep_all
         self._live: Bounded[str, Session] = Bounded(MAX_BYTES)
 
@@ -110,6 +111,8 @@ class Sessions:
         self._live.pop(session.id)
         session.forgotten = True
         session.context_run.clear()
+        for forget in self.on_forget:
+            forget(session)
         self.hold(session)
 
 

@@ -70,7 +70,7 @@ class Store:
 
     @property
     def exists(self) -> bool:
-        return self._connection is not None or os.path.exists(self._path)  # noqa: PTH110 (faster)
+        return self._connection is not None or os.access(self._path, os.F_OK)
 
     def revision(self, id_: str) -> str:
         rows = self._rows("SELECT revision FROM sessions WHERE id = ?", id_)

@@ -24,13 +24,15 @@ class Bounded(Generic[K, V]):
         return entry[0]
 
     def put(self, key: K, value: V, size: int = 1) -> None:
-        self.pop(key)
+        entries = self._entries
+        if old := entries.pop(key, None):
+            self._size -= old[1]
         if size > self._limit:
             return
-        self._entries[key] = (value, size)
+        entries[key] = (value, size)
         self._size += size
         while self._size > self._limit:
-            self._size -= self._entries.popitem(last=False)[1][1]
+            self._size -= entries.popitem(last=False)[1][1]
 
     def pop(self, key: K) -> V | None:
         entry = self._entries.pop(key, None)

@@ -1,7 +1,7 @@
 """New ids. They go into replies only: a random value in a request would break the prefix."""
 
-from secrets import token_hex
+from os import urandom
 
 
 def new_id(prefix: str) -> str:
-    return prefix + token_hex(12)
+    return prefix + urandom(12).hex()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 from itertools import groupby
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
@@ -14,17 +14,41 @@ from anyport.core.source import Sourced
 
 Role = Literal["system", "developer", "user", "assistant", "tool", "other"]
 _KINDS: dict[frozenset[type], frozenset[type]] = {}  # there are few, so items share them
+_sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
 class Item(Sourced, frozen=True, dict=True):
     """One wire message, or a run of its parts where it mixes tool results with other things.
 
     A `tool` item holds only results, and no other item holds any. An `other` item holds one
-    Opaque part. Decoders reuse items from turn to turn, so derived values are cached.
+    Opaque part. Decoders reuse items from turn to turn, so derived values are kept.
     """
 
     role: Role
     parts: tuple[Part, ...]
+
+    # Derived from the parts. A plain text leaves them at these defaults.
+    calls: ClassVar[tuple[Call, ...]] = ()
+    results: ClassVar[tuple[Result, ...]] = ()
+    seals: ClassVar[tuple[Seal, ...]] = ()
+    kinds: ClassVar[frozenset[type]] = frozenset({Text})  # of all parts, those in results too
+
+    def __post_init__(self) -> None:
+        parts = self.parts
+        if len(parts) == 1 and type(parts[0]) is Text and not parts[0].seal:
+            return
+        calls, results, seals, types = [], [], [], set(map(type, parts))
+        for part in parts:
+            if type(part) is Call:
+                calls.append(part)
+            elif type(part) is Result:
+                results.append(part)
+                types.update(map(type, part.content))
+            if part.seal:
+                seals.append(part.seal)
+        kinds = frozenset(types)
+        kinds = _KINDS.setdefault(kinds, kinds)
+        vars(self).update(calls=(*calls,), results=(*results,), seals=(*seals,), kinds=kinds)
 
     @classmethod
     def of_text(cls, role: Role, text: str) -> "Item":
@@ -39,25 +63,6 @@ class Item(Sourced, frozen=True, dict=True):
         """Roughly the bytes that it keeps alive."""
         source = self.source
         return len(source.raw if source and source.intact else dumps(self.parts))
-
-    @cached
-    def calls(self) -> tuple[Call, ...]:
-        return tuple([part for part in self.parts if type(part) is Call])
-
-    @cached
-    def results(self) -> tuple[Result, ...]:
-        return tuple([part for part in self.parts if type(part) is Result])
-
-    @cached
-    def kinds(self) -> frozenset[type]:
-        """The types of all parts, those inside results too: a quick way to skip an item."""
-        nested = [part for result in self.results for part in result.content]
-        kinds = frozenset(map(type, [*self.parts, *nested]))
-        return _KINDS.setdefault(kinds, kinds)
-
-    @cached
-    def seals(self) -> tuple[Seal, ...]:
-        return tuple([part.seal for part in self.parts if part.seal])
 
     @cached
     def fingerprint(self) -> bytes:
@@ -82,10 +87,12 @@ def merged(items: Iterable[Item]) -> Iterator[Item]:
 
 def digest(*values: Any) -> bytes:
     """A short hash of JSON values that ignores the order of keys."""
-    return blake2b(msgspec.json.encode(values, order="sorted"), digest_size=16).digest()
+    return blake2b(_sorted_json(values), digest_size=16).digest()
 
 
 def _meaning(parts: Sequence[Part]) -> list[Any]:
+    if len(parts) == 1 and type(parts[0]) is Text:
+        return [parts[0].text.strip()]
     text = "".join([part.text for part in parts if type(part) is Text]).strip()
     meaning: list[Any] = [text]
     for part in parts:

@@ -21,4 +21,4 @@ class Notes(list[Note]):
             self.append(note)
 
     def codes(self) -> list[str]:
-        return list(dict.fromkeys(note.code for note in self))
+        return list(dict.fromkeys([note.code for note in self]))

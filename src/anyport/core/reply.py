@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct, structs
 
+from anyport.core.cached import cached
 from anyport.core.events import (
     Called,
     Event,
@@ -21,19 +23,23 @@ from anyport.core.events import (
 from anyport.core.items import Item
 from anyport.core.parts import Part, Reasoning, Text
 
+_PARTS: dict[type, type[Text | Reasoning]] = {TextDelta: Text, ReasoningDelta: Reasoning}
+_BLOCK, _TEXT = attrgetter("block"), attrgetter("text")
+
 
 class Choice(Struct):
     parts: list[Part] = []
     finish: Finish = Finish("stop")
 
 
-class Reply(Struct):
+class Reply(Struct, dict=True):
     start: Start = Start("")
     choices: dict[int, Choice] = {}  # choice 0 is always there
     usage: Usage | None = None
     passthrough: list[Passthrough] = []
 
-    def as_item(self) -> Item:
+    @cached
+    def item(self) -> Item:
         """The first choice, as an entry of the history."""
         return Item("assistant", tuple(self.choices[0].parts))
 
@@ -57,12 +63,10 @@ def fold(events: Iterable[Event]) -> Reply:
 
 def _fold_choice(events: list[Any]) -> Choice:
     choice = Choice()
-    parts = choice.parts
-    for (kind, _), run in groupby(events, lambda event: (type(event), getattr(event, "block", 0))):
-        if kind is TextDelta:
-            parts.append(Text("".join([event.text for event in run])))
-        elif kind is ReasoningDelta:
-            parts.append(Reasoning("".join([event.text for event in run])))
+    for kind, run in groupby(events, type):
+        if part := _PARTS.get(kind):
+            for _, deltas in groupby(run, _BLOCK):
+                choice.parts.append(part("".join(map(_TEXT, deltas))))
         else:
             for event in run:
                 _add(choice, event)
@@ -72,6 +76,8 @@ def _fold_choice(events: list[Any]) -> Choice:
 def _add(choice: Choice, event: Sealed | Called | Produced | Finish) -> None:
     parts = choice.parts
     match event:
+        case Finish():
+            choice.finish = event
         case Sealed(seal):
             if parts and type(parts[-1]) is Reasoning and not (parts[-1].seal or seal.redacted):
                 parts[-1] = structs.replace(parts[-1], seal=seal)
@@ -81,5 +87,3 @@ def _add(choice: Choice, event: Sealed | Called | Produced | Finish) -> None:
             parts.append(call)
         case Produced(part):
             parts.append(part)
-        case Finish():
-            choice.finish = event

@@ -14,6 +14,7 @@ from anyport.core.request import Request
 # `side` is any other call that a client makes for itself; `curator` is our context model's.
 Kind = Literal["main", "title", "subagent", "compaction", "side", "curator"]
 
+_LARGE_BYTES = 1 << 20
 _ids = count(1)
 
 
@@ -35,9 +36,13 @@ class Attempt:
 
 
 class Outlet(Protocol):
-    """A client's stream, for writing to it without waiting."""
+    """A client's stream."""
 
-    def is_ready(self) -> bool: ...
+    async def send(self, events: list[Event]) -> None:
+        """Waits while the client is behind. Raises ConnectionError if it has left."""
+
+    def is_ready(self) -> bool:
+        """Whether `write_now` may be used in place of `send`."""
 
     def write_now(self, events: list[Event]) -> None: ...
 
@@ -51,7 +56,7 @@ class Turn:
     client: str = ""
     conversation: str = ""  # the client's own id for it, if it has one
     kind: Kind = "main"
-    id: int = field(default_factory=lambda: next(_ids))
+    id: int = field(default_factory=_ids.__next__)
 
     attempts: list[Attempt] = field(default_factory=list)
     notes: Notes = field(default_factory=Notes)
@@ -68,6 +73,10 @@ class Turn:
     started: float = field(default_factory=time.monotonic)
     first_content: float | None = None
     ended: float | None = None
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.received) > _LARGE_BYTES
 
     @property
     def attempt(self) -> Attempt:

@@ -1,8 +1,7 @@
 """Running the context model, and keeping its draft until the user accepts or discards it."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -13,14 +12,13 @@ from anyport.context.session import Session
 from anyport.context.transcript import InvalidEdit, Transcript
 from anyport.core.bounded import Bounded
 from anyport.core.errors import ProxyError
-from anyport.core.events import Event
 from anyport.core.items import Item
 from anyport.core.reply import fold
 from anyport.core.request import Request
 from anyport.core.turn import Turn
 from anyport.curator.tools import INSTRUCTIONS, TOOLS, Desk
 
-Run = Callable[[Turn], AsyncGenerator[list[Event], None]]
+Run = Callable[[Turn], Awaitable[None]]
 
 MAX_ROUNDS = 24
 MAX_DRAFTS = 16
@@ -50,7 +48,7 @@ class Curator:
         self._run = run
         self._drafts: Bounded[str, Draft] = Bounded(MAX_DRAFTS)
         self._tasks: set[asyncio.Task[None]] = set()
-        self._sessions.watchers.append(self._drop_if_forgotten)
+        self._sessions.on_forget.append(self._drop)
 
     def draft_of(self, session: Session) -> Draft | None:
         return self._drafts.get(session.id)
@@ -107,10 +105,6 @@ class Curator:
         if draft and draft.task and draft.task.cancel():
             session.context_run.clear()
 
-    def _drop_if_forgotten(self, session: Session) -> None:
-        if session.forgotten:
-            self._drop(session)
-
     async def _work(self, session: Session, draft: Draft) -> None:
         try:
             await self._converse(session, draft)
@@ -143,11 +137,11 @@ class Curator:
         model = self._settings.context_model or session.facts.asked_model
         request = Request(dialect="chat", model=model, stream=True, items=tuple(items), tools=TOOLS)
         turn = Turn(request, kind="curator", session=session.id)
-        async with aclosing(self._run(turn)) as batches:
-            reply = fold([event async for batch in batches for event in batch])
+        await self._run(turn)
+        reply = fold(turn.events)
         if reply.choices[0].finish.reason in ("length", "content_filter"):
             raise _failed("The context model's reply was cut off.")
-        return reply.as_item()
+        return reply.item
 
 
 def _rebased(draft: Draft, transcript: Transcript) -> Transcript | None:

@@ -1,6 +1,8 @@
 """What the five request decoders share."""
 
 from collections.abc import Callable, Collection
+from functools import partial
+from itertools import chain
 from typing import Any, TypeVar, cast
 
 from msgspec import Raw
@@ -9,7 +11,16 @@ from msgspec.structs import replace
 from anyport.core.bounded import Bounded
 from anyport.core.errors import BadField
 from anyport.core.items import Item
-from anyport.core.json import ARRAY, FIELDS, check_depth, check_size, check_text, parse, parse_each
+from anyport.core.json import (
+    ARRAY,
+    FIELDS,
+    MAX_DEPTH,
+    check_depth,
+    check_size,
+    check_text,
+    parse,
+    parse_each,
+)
 from anyport.core.parts import Result, Text
 
 T = TypeVar("T")
@@ -57,11 +68,14 @@ def split_body(body: bytes, *large: str) -> tuple[dict[str, Raw], list[Raw | Non
     """The top-level fields of a request, and apart from them the `large` ones (None if null)."""
     check_size(body)
     fields = parse(body, FIELDS)
-    taken = [fields.pop(name, None) for name in large]
+    taken: list[Raw | None] = []
+    for name in large:
+        raw = fields.pop(name, _NULL)
+        taken.append(None if raw == _NULL else raw)
     for name, raw in fields.items():
-        fields[name] = raw = raw.copy()  # noqa: PLW2901
+        fields[name] = raw.copy()
         _check(bytes(raw), name)
-    return fields, [None if raw is None or raw == _NULL else raw for raw in taken]
+    return fields, taken
 
 
 def decode_items(
@@ -73,8 +87,8 @@ def decode_items(
     messages = parse(raw, ARRAY, at)
     if len(messages) > MAX_MESSAGES:
         raise BadField(at, f"it has more than {MAX_MESSAGES} entries")
-    groups = parse_each(messages, lambda message: decode_once(decode, message), at)
-    return tuple([item for group in groups for item in group])
+    groups = parse_each(messages, partial(decode_once, decode), at)
+    return tuple(chain.from_iterable(groups))
 
 
 def decode_field(
@@ -106,5 +120,7 @@ def schema_bytes(raw: Raw, at: str, default: bytes = b"") -> bytes:
 
 def _check(data: bytes, at: str = "") -> None:
     """Refuse what a Raw lets through, but later stages and backends could not read."""
-    check_text(data, at)
-    check_depth(data, at)
+    if not data.isascii():
+        check_text(data, at)
+    if len(data) > MAX_DEPTH:
+        check_depth(data, at)

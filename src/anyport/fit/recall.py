@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from operator import attrgetter
 
 from msgspec import structs
 
@@ -12,6 +14,7 @@ from anyport.core.parts import Call, Part, Reasoning, Seal
 from anyport.core.request import Request
 from anyport.core.source import revise
 
+_SEALS = attrgetter("seals")
 _RANDOM_ID_LENGTH = 16
 _DIALECTS_WITHOUT_IDS = ("gemini", "ollama")  # their clients leave ids out, or make their own
 
@@ -98,7 +101,7 @@ class Recall:
             known = seal.issuer or self._issuers.get(hash(seal.value))
             return known != issuer if known else seal.dialect != unknown
 
-        if not any(is_foreign(seal) for item in request.items for seal in item.seals):
+        if not any(map(is_foreign, chain.from_iterable(map(_SEALS, request.items)))):
             return request
         notes.add("seal_dropped", "Signatures that this backend did not issue were left out.")
         items = []

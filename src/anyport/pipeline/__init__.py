@@ -6,14 +6,13 @@
 `exchange` holds the steps from fit to restore, which are done anew for each backend tried.
 """
 
+import asyncio
 import time
 from collections.abc import Callable
-from contextlib import aclosing, suppress
+from contextlib import suppress
 
-from anyport.backends.base import Batches
 from anyport.clients import client_named
 from anyport.context import Context
-from anyport.context.session import Session
 from anyport.core.errors import Overflow, ProxyError
 from anyport.core.events import Event, Finish, Start, TextDelta, Usage
 from anyport.core.reply import fold
@@ -22,7 +21,7 @@ from anyport.core.tokens import request_tokens
 from anyport.core.turn import Turn
 from anyport.fit.pairing import forget_paired
 from anyport.fit.recall import Recall
-from anyport.pipeline.exchange import Exchange, let_others_run, may_retry
+from anyport.pipeline.exchange import Exchange, emit, let_others_run, may_retry
 from anyport.pipeline.routes import Router, Target
 from anyport.repair import with_prompted_tools
 from anyport.settings import Settings
@@ -33,27 +32,28 @@ class Pipeline:
         self.router = router
         self.settings = settings
         self.context = Context(settings)
-        self.context.sessions.watchers.append(_drop_copies)
+        self.context.sessions.on_forget.append(lambda _: forget_paired())
         self.recall = Recall()
         # Each is called when a turn begins, and again when it has ended.
         self.observers: list[Callable[[Turn], None]] = []
 
-    async def run(self, turn: Turn) -> Batches:
-        """The reply, in batches. Raises ProxyError; close it to abandon the turn."""
+    async def run(self, turn: Turn) -> None:
+        """The reply gathers in `turn.events`, and goes to `turn.outlet` as it comes.
+
+        Raises ProxyError. Cancel it to abandon the turn.
+        """
         self._tell_observers(turn)
         try:
-            async with aclosing(self._answer(turn)) as batches:
-                async for events in batches:
-                    turn.events += events
-                    yield events
+            if own_answer := await self._answer(turn):
+                await emit(turn, own_answer)
         except ProxyError as error:
             turn.error = error
             raise
+        except (asyncio.CancelledError, ConnectionError):
+            turn.error = ProxyError(499, "client_left", "The client left before the reply ended.")
+            raise
         except Exception:
             turn.error = ProxyError(500, "internal_error", "anyport failed; see its log.")
-            raise
-        except BaseException:
-            turn.error = ProxyError(499, "client_left", "The client left before the reply ended.")
             raise
         finally:
             turn.ended = time.monotonic()
@@ -79,35 +79,32 @@ class Pipeline:
                 return counted
         return request_tokens(fitted)
 
-    async def _answer(self, turn: Turn) -> Batches:
+    async def _answer(self, turn: Turn) -> list[Event] | None:
+        """Gives the whole reply if it is our own, and None if a backend has answered."""
         client = client_named(turn.client)
         if answer := client.local_answer(turn, self.settings):
-            yield answer
-            return
-        await let_others_run(turn)
+            return answer
+        if turn.is_large:
+            await let_others_run()
         edited = await self.context.begin(turn, self.recall.restore(turn.request))
         if isinstance(edited, str):
-            yield [Start(turn.request.model), TextDelta(edited), Usage(), Finish("stop")]
-            return
+            return [Start(turn.request.model), TextDelta(edited), Usage(), Finish("stop")]
         request = client.shortened(edited, turn)
         while True:
             try:
-                async with aclosing(self._routed(request, turn)) as batches:
-                    async for events in batches:
-                        if type(events[-1]) is Finish:
-                            self._record(turn, turn.events + events)
-                        yield events
-                return
+                await self._route(request, turn)
             except Overflow as overflow:
                 remedy = client.on_overflow(overflow, request, turn) if may_retry(turn) else None
                 if remedy is None:
                     raise
-            if isinstance(remedy, list):
-                yield remedy
-                return
-            request = remedy
+                if isinstance(remedy, list):
+                    return remedy
+                request = remedy
+            else:
+                self._record(turn)
+                return None
 
-    async def _routed(self, request: Request, turn: Turn) -> Batches:
+    async def _route(self, request: Request, turn: Turn) -> None:
         """Only a route falls back, so nothing leaves the machine unless the user said so."""
         failures: list[ProxyError] = []
         for destination in self.router.order(request.model, turn.kind):
@@ -119,11 +116,7 @@ class Pipeline:
                 failures.append(error)  # it is down, or has no model for us
                 continue
             try:
-                exchange = self._exchange(target, turn)
-                async with aclosing(exchange.run(request)) as batches:
-                    async for events in batches:
-                        yield events
-                return
+                return await self._exchange(target, turn).run(request)
             except ProxyError as error:
                 another_may_serve = error.status == 429 or error.status >= 500
                 if not (may_retry(turn) and (another_may_serve or isinstance(error, Overflow))):
@@ -135,18 +128,13 @@ class Pipeline:
     def _exchange(self, target: Target, turn: Turn) -> Exchange:
         return Exchange(target, turn, self.settings, self.recall, self.router.profiles)
 
-    def _record(self, turn: Turn, events: list[Event]) -> None:
-        """Before the client has the end of the reply, since its next request may follow at once."""
-        reply = fold(events)
+    def _record(self, turn: Turn) -> None:
+        """An outlet holds the end of a reply until now, as the next request may follow at once."""
+        reply = fold(turn.events)
         turn.usage = reply.usage
-        self.recall.remember(turn.request, reply.as_item(), turn.attempt.backend)
+        self.recall.remember(turn.request, reply.item, turn.attempt.backend)
         self.context.end(turn, reply)
 
     def _tell_observers(self, turn: Turn) -> None:
         for observer in self.observers:
             observer(turn)
-
-
-def _drop_copies(session: Session) -> None:
-    if session.forgotten:
-        forget_paired()

@@ -1,12 +1,10 @@
 """One request to one backend: fit, ask, repair, restore; and again if a refusal can be mended."""
 
 import asyncio
-from contextlib import aclosing
 from functools import partial
 
 from msgspec.structs import replace
 
-from anyport.backends.base import Batches
 from anyport.core.errors import Overflow, ProxyError, Refusal
 from anyport.core.events import Event, ReasoningDelta, TextDelta
 from anyport.core.json import Json
@@ -25,7 +23,6 @@ from anyport.repair import Repair, open_repair
 from anyport.settings import Settings
 
 MAX_ATTEMPTS = 8  # for one turn, whatever the reasons for retrying
-_LARGE_BYTES = 1 << 20
 _DELTAS = (TextDelta, ReasoningDelta)
 
 
@@ -33,10 +30,15 @@ def may_retry(turn: Turn) -> bool:
     return turn.first_content is None and len(turn.attempts) < MAX_ATTEMPTS
 
 
-async def let_others_run(turn: Turn) -> None:
+async def let_others_run() -> None:
     """Each stage takes a while on a very large request, and other streams wait meanwhile."""
-    if len(turn.received) > _LARGE_BYTES:
-        await asyncio.sleep(0.002)
+    await asyncio.sleep(0.002)
+
+
+async def emit(turn: Turn, events: list[Event]) -> None:
+    turn.events += events
+    if events and turn.outlet:
+        await turn.outlet.send(events)
 
 
 class Exchange:
@@ -58,60 +60,63 @@ class Exchange:
         request = self._recall.only_from(self._issuer, self._issuer and dialect, request, notes)
         return fit(replace(request, model=self._model.name), self.profile, notes)
 
-    async def run(self, request: Request) -> Batches:
+    async def run(self, request: Request) -> None:
+        turn = self._turn
         while True:
-            await let_others_run(self._turn)
+            if turn.is_large:
+                await let_others_run()
             fitted, toolset = self.fitted(request)
-            await let_others_run(self._turn)
-            delivery = Delivery(request, toolset, self._turn)
+            if turn.is_large:
+                await let_others_run()
             try:
-                async with aclosing(self._repaired(fitted, delivery)) as batches:
-                    async for events in batches:
-                        if events := delivery.feed(events):
-                            yield events
+                await self._ask_until_repaired(fitted, Delivery(request, toolset, turn))
                 break
             except ProxyError as failure:
                 error = self._explained(failure, fitted)
-                self._turn.attempt.error = error
-                again = self._mend(error, request, fitted) if may_retry(self._turn) else None
+                turn.attempt.error = error
+                again = self._mend(error, request, fitted) if may_retry(turn) else None
                 if again is None:
                     raise error from None
                 request = again
         if self._mended:
             self._profiles.learn(self._model, self._mended)
 
-    async def _repaired(self, fitted: Request, delivery: Delivery) -> Batches:
-        turn, profile = self._turn, self.profile
-        repair = open_repair(fitted, profile, self._model.name, self._settings, turn)
-        sending: Request | None = repair.request if repair else fitted
-        is_retry = False
-        while sending is not None:
-            turn.attempts.append(Attempt(self._backend.name, self._model.name, profile.window))
-            ending = Ending(sending, profile, turn.notes)
-            if turn.outlet and not ending.applies_stops:
-                turn.attempt.express = partial(
-                    _express, turn, turn.outlet, ending, repair, delivery
-                )
+    async def _ask_until_repaired(self, fitted: Request, delivery: Delivery) -> None:
+        turn = self._turn
+        repair = open_repair(fitted, self.profile, self._model.name, self._settings, turn)
+        last = await self._ask(repair.request if repair else fitted, repair, delivery)
+        while repair and repair.retry and len(turn.attempts) < MAX_ATTEMPTS:
+            await emit(turn, delivery.feed(last))
             try:
-                if profile.truncates and (overflow := overflow_of(sending, profile.window)):
-                    raise overflow
-                async with aclosing(self._backend.stream(sending, profile, turn)) as batches:
-                    async for events in batches:
-                        ordered = ending.feed(events)
-                        yield await repair.push(ordered) if repair else ordered
-                yield await repair.push(ending.close()) if repair else ending.close()
+                last = await self._ask(repair.retry, repair, delivery)
             except ProxyError as error:
-                if not (repair and is_retry):
-                    raise
                 turn.attempt.error = error
-                yield repair.give_up()
-                return
-            finally:
-                turn.attempt.express = None  # or the turn would refer to itself
-            sending, is_retry = repair.retry if repair else None, True
-            if repair and sending and len(turn.attempts) >= MAX_ATTEMPTS:
-                yield repair.give_up()
-                return
+                last = repair.give_up()
+        if repair and repair.retry:
+            last += repair.give_up()
+        await emit(turn, delivery.feed(last))
+
+    async def _ask(
+        self, request: Request, repair: Repair | None, delivery: Delivery
+    ) -> list[Event]:
+        """One attempt. Its last batch is repaired, but left to the caller to deliver."""
+        turn, profile = self._turn, self.profile
+        attempt = Attempt(self._backend.name, self._model.name, profile.window)
+        turn.attempts.append(attempt)
+        if profile.truncates and (overflow := overflow_of(request, profile.window)):
+            raise overflow
+        ending = Ending(request, profile, turn.notes)
+        if turn.outlet and not ending.applies_stops:
+            attempt.express = partial(_express, turn, turn.outlet, ending, repair, delivery)
+        batches = self._backend.stream(request, profile, turn)
+        try:
+            async for batch in batches:
+                events = ending.feed(batch)
+                await emit(turn, delivery.feed(await repair.push(events) if repair else events))
+        finally:
+            attempt.express = None  # or the turn would refer to itself
+            await batches.aclose()
+        return await repair.push(ending.close()) if repair else ending.close()
 
     def _explained(self, error: ProxyError, fitted: Request) -> ProxyError:
         if error.code == "empty_reply":  # that is how some servers report an overflow

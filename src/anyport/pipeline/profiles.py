@@ -29,7 +29,7 @@ class Profiles:
             profile = override(model.profile, fields) if fields else model.profile
             self._final.put(key, profile)
             self._probed.put(key[:2], model.profile)
-        return replace(model, profile=profile)
+        return model if profile is model.profile else replace(model, profile=profile)
 
     def learn(self, model: Model, changes: Json) -> None:
         if probed := self._probed.get((model.backend, model.name)):

@@ -142,7 +142,7 @@ class Router:
             try:
                 # A listed name beats a prefix: `openai/gpt-oss-20b` may be a local model.
                 if listed := await self._listed_as(backend, name, refresh):
-                    return await self._named(backend, listed)
+                    return await self._as_listed(backend, listed)
             except ProxyError:
                 # Going on would send to another backend what may be meant for this one.
                 known = self._last_listed.get(backend.name)
@@ -209,13 +209,18 @@ class Router:
     async def _named(self, backend: Backend, name: str) -> Target:
         if not backend.any_model:
             name = await self._listed_as(backend, name) or name
+        return await self._as_listed(backend, name)
+
+    async def _as_listed(self, backend: Backend, name: str) -> Target:
         return Target(backend, self.profiles.applied(await backend.model(name)))
 
 
 def _among(models: Sequence[Model], name: str) -> str:
     spellings = (name, f"{name}:latest", name.removesuffix(":latest"))
-    exact = next((model.name for model in models if model.name in spellings), "")
-    return exact or next((m.name for m in models if m.name.lower() == name.lower()), "")
+    for model in models:
+        if model.name in spellings:
+            return model.name
+    return next((m.name for m in models if m.name.lower() == name.lower()), "")
 
 
 def _vendor_of(name: str) -> str:

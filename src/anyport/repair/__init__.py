@@ -24,9 +24,11 @@ def applies(settings: Settings, profile: Profile, model_name: str) -> bool:
     """Whether this model's replies are repaired."""
     if settings.mode == "off" or not profile.repair:
         return False
+    if not settings.compat_models:
+        return True
     name = model_name.lower().removesuffix(":latest")
     patterns = [pattern.lower().removesuffix(":latest") for pattern in settings.compat_models]
-    return not patterns or any(name == p or fnmatchcase(name, p) for p in patterns)
+    return any(name == p or fnmatchcase(name, p) for p in patterns)
 
 
 def open_repair(

@@ -13,7 +13,7 @@ from anyport.core.request import Request
 from anyport.repair.diagnosis import why_no_call
 from anyport.repair.flow import FinalCalls, Piece
 from anyport.repair.reasons import Abstain
-from anyport.repair.scanner import Scanner
+from anyport.repair.scanner import Scanner, opens_plainly
 from anyport.repair.toolbox import Checked, Toolbox
 from anyport.repair.verdict import judge
 
@@ -27,6 +27,7 @@ class ChoiceRepair:
         self, index: int, request: Request, toolbox: Toolbox | None, opens: bool, notes: Notes
     ) -> None:
         self.scanner: Scanner | None = None
+        self.is_plain = False  # there is nothing to look for in its text
         self.reasoning: list[str] = []  # from the backend's own field, which is never held
         self.calls: list[Call] = []
         self.reason = ""
@@ -55,7 +56,11 @@ class ChoiceRepair:
         if self.scanner is None:
             if not event.text:
                 return []
-            self.scanner = Scanner(self._toolbox, self._opens_thinking and not self.reasoning)
+            in_thinking = self._opens_thinking and not self.reasoning
+            if not (self._toolbox or in_thinking) and opens_plainly(event.text):
+                self.is_plain = True
+                return [event]
+            self.scanner = Scanner(self._toolbox, in_thinking)
         self._block = event.block
         return self._deltas(self.scanner.feed(event.text))
 

@@ -34,6 +34,15 @@ _SENTENCE = re.compile(r"[^\W\d_]+ (?!to=)[^\W\d_][^=]{2}")
 _NO_TOOLS = Toolbox(())
 
 
+def opens_plainly(text: str) -> bool:
+    """Whether a reply that begins so, and not inside thinking, can hold none."""
+    return not (
+        text[0].isspace()
+        or text[: _OPENINGS.longest] in _OPENINGS.unfinished
+        or _OPENINGS.at(text, 0)
+    )
+
+
 class Scanner:
     """`tools` is None where no call may be made: then only thinking is looked for.
 

@@ -80,7 +80,7 @@ class Repair:
         for event in events:
             if type(event) is TextDelta:
                 choice = self._choices.get(event.choice) or self._choice(event.choice)
-                if choice.scanner is not None and choice.scanner.passes(event.text):
+                if choice.is_plain or (choice.scanner and choice.scanner.passes(event.text)):
                     out.append(event)
                 else:
                     out += choice.on_text(event)

@@ -26,19 +26,24 @@ def build_app(pipeline: Pipeline) -> web.Application:
         http = request
         try:
             guard.check_host(http)
-            if not _is_workbench(http):
-                if http.method == "OPTIONS":
-                    return guard.preflight(http)
-                guard.check(http)
-            if http.match_info.http_exception and not _is_workbench(http):
-                return await _unrouted(http, http.match_info.http_exception)
-            return await handler(http)
+            if _is_workbench(http):
+                return await api.guarded(http, handler)
+            if http.method == "OPTIONS":
+                return guard.preflight(http)
+            guard.check(http)
+            if (failure := http.match_info.http_exception) is not None:
+                return await _unrouted(http, failure)
+            try:
+                return await handler(http)
+            except ProxyError as error:
+                workbench.record_unreadable(http, error)
+                raise
         except ProxyError as error:
             return error_response(error, dialect_of(http))
         except (web.HTTPException, ConnectionError):
             raise
-        except Exception as failure:
-            return error_response(unexpected(failure), dialect_of(http))
+        except Exception as fault:
+            return error_response(unexpected(fault), dialect_of(http))
 
     app = web.Application(middlewares=[guarded])
     app[PIPELINE] = pipeline

@@ -22,10 +22,10 @@ async def read_body(http: web.Request) -> bytes:
     if (http.content_length or 0) > limit:
         raise _too_large(limit)
     pieces: list[bytes] = []
-    size = 0
+    size, content = 0, http.content
     try:
-        while data := await http.content.readany():
-            pieces.append(data)
+        while not content.at_eof():
+            pieces.append(data := await content.readany())
             size += len(data)
             if size > limit:
                 raise _too_large(limit)

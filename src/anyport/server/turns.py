@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
-from contextlib import aclosing, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import cast
 
 from aiohttp import web
@@ -19,42 +19,30 @@ from anyport.dialects.base import ReplyWriter
 from anyport.server.errors import error_response, unexpected
 from anyport.server.state import pipeline_of
 
-OnReply = Callable[[list[Event]], None]
 _INTERVALS_BEFORE_OPENING = 3  # once a stream is open, an error has lost its HTTP status
 
 
 async def serve_turn(
-    http: web.Request,
-    request: Request,
-    body: bytes,
-    *,
-    writer: ReplyWriter | None = None,
-    on_reply: OnReply | None = None,
+    http: web.Request, request: Request, body: bytes, *, writer: ReplyWriter | None = None
 ) -> web.StreamResponse:
-    """`on_reply` gets all events of a reply that succeeded, before the client has its end."""
     turn = _new_turn(http, request, body)
     writer = writer or dialect_named(request.dialect).writer(request)
     try:
         if request.stream:
-            return await _Stream(http, turn, writer).serve(on_reply)
-        return await _whole(http, turn, writer, on_reply)
+            return await _Stream(http, turn, writer).serve()
+        return await _whole(http, turn, writer)
     finally:
         # A traceback leads back to the turn, whose bytes would wait for the cycle collector.
         for error in filter(None, [turn.error, *[attempt.error for attempt in turn.attempts]]):
             error.__traceback__ = error.__context__ = None
 
 
-async def _whole(
-    http: web.Request, turn: Turn, writer: ReplyWriter, on_reply: OnReply | None
-) -> web.Response:
+async def _whole(http: web.Request, turn: Turn, writer: ReplyWriter) -> web.Response:
     try:
-        async for _ in pipeline_of(http).run(turn):
-            pass
+        await pipeline_of(http).run(turn)
     except ProxyError as error:
         return _refused(turn, error)
     turn.sent.append(writer.whole(turn.events))
-    if on_reply:
-        on_reply(turn.events)
     response = web.Response(body=turn.sent[0], content_type="application/json")
     if turn.repair_reason:
         response.headers["x-anyport-reason"] = turn.repair_reason
@@ -73,31 +61,29 @@ class _Response(web.StreamResponse):
 class _Stream:
     """The response opens with the first bytes, so that an early error keeps its own status."""
 
+    _keeper: asyncio.TimerHandle | asyncio.Task[None]
+
     def __init__(self, http: web.Request, turn: Turn, writer: ReplyWriter) -> None:
         self._http = http
         self._turn = turn
         self._writer = writer
         headers = {"Content-Type": writer.stream_type, "Cache-Control": "no-cache"}
         self._response = _Response(headers=headers)
+        self._last = b""  # the final batch, which shares a write with the end of the stream
         self._last_write = time.monotonic()
         self._socket = cast(StreamWriter, http.writer)
         self._transport: asyncio.Transport | None = None  # until the response is open
 
-    async def serve(self, on_reply: OnReply | None) -> web.StreamResponse:
-        turn, write = self._turn, self._writer.write
-        keep_alive = asyncio.create_task(self._keep_alive())
-        last = b""
+    async def serve(self) -> web.StreamResponse:
+        turn = self._turn
+        pipeline = pipeline_of(self._http)
+        interval = pipeline.settings.keep_alive_secs
+        # Most replies have ended before one is due, so the task starts late.
+        self._keeper = asyncio.get_running_loop().call_later(interval, self._start_keeper, interval)
         turn.outlet = self
         try:
-            async with aclosing(pipeline_of(self._http).run(turn)) as batches:
-                async for events in batches:
-                    if type(events[-1]) is Finish:
-                        last = write(events)  # it shares a write with the end of the stream
-                    elif data := write(events):
-                        await self._send(data)
-            last += self._writer.end()
-            if on_reply:
-                on_reply(turn.events)
+            await pipeline.run(turn)
+            last = self._last + self._writer.end()
         except ConnectionError:
             return self._response  # the client left
         except Exception as failure:
@@ -107,12 +93,19 @@ class _Stream:
             last = self._writer.fail(error)
         finally:
             turn.outlet = None
-            keep_alive.cancel()
+            self._keeper.cancel()
         with suppress(ConnectionError):
             await self._open()
             turn.sent.append(last)
             await self._response.write_eof(last)
         return self._response
+
+    async def send(self, events: list[Event]) -> None:
+        data = self._writer.write(events)
+        if type(events[-1]) is Finish:
+            self._last = data
+        elif data:
+            await self._send(data)
 
     def is_ready(self) -> bool:
         """A client that reads slowly is waited for, which holds the backend back."""
@@ -141,8 +134,10 @@ class _Stream:
         self._last_write = time.monotonic()
         await self._response.write(data)
 
-    async def _keep_alive(self) -> None:
-        interval = pipeline_of(self._http).settings.keep_alive_secs
+    def _start_keeper(self, interval: float) -> None:
+        self._keeper = asyncio.create_task(self._keep_alive(interval))
+
+    async def _keep_alive(self, interval: float) -> None:
         needs_content = client_named(self._turn.client).content_keep_alive
         with suppress(ConnectionError):
             while True:

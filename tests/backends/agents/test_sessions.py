@@ -118,7 +118,7 @@ class Chat:
         batches = self.backend.stream(request, Profile(), turn)
         events = [event async for batch in batches for event in batch]
         assert type(events[-1]) is Finish
-        self.items.append(fold(events).as_item())
+        self.items.append(fold(events).item)
         self.path = " ".join(turn.notes.codes()) or turn.agent_path
         return self.items[-1].text
 

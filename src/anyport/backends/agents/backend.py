@@ -177,7 +177,7 @@ class AgentBackend(Backend):
                 for each in (batch, events):
                     each.insert(-1, TextDelta(EMPTY_ANSWER))
             # Before the last batch goes out: the client's next request may follow at once.
-            reply = fold(events).as_item()
+            reply = fold(events).item
             calls = tuple([call.id for call in reply.calls])
             self._registry.rest(seat, Place(config, fingerprint([*items, reply]), calls))
         yield batch

@@ -11,6 +11,7 @@ import aiohttp
 from yarl import URL
 
 from anyport.backends.http.address import Address, is_loopback
+from anyport.backends.http.receiver import new_pool
 from anyport.core.errors import BadField, ProxyError
 from anyport.core.json import ANY, dumps, parse
 
@@ -94,7 +95,7 @@ class Connection:
     def _pool(self) -> aiohttp.ClientSession:
         if self._session is None:
             self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
+                connector=new_pool(),
                 timeout=aiohttp.ClientTimeout(
                     total=None,
                     connect=min(_CONNECT_SECS, self._silence_secs),
@@ -134,9 +135,9 @@ def _parsed(url: str) -> URL:
 
 async def read_whole(response: aiohttp.ClientResponse) -> bytes:
     pieces: list[bytes] = []
-    size = 0
-    while data := await response.content.readany():
-        pieces.append(data)
+    size, content = 0, response.content
+    while not content.at_eof():
+        pieces.append(data := await content.readany())
         size += len(data)
         if size > MAX_REPLY_BYTES:
             raise too_large()

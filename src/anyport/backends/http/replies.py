@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from anyport.backends.base import Batches
 from anyport.backends.http.connection import MAX_REPLY_BYTES, read_whole, too_large
 from anyport.backends.http.probes import still_loading
-from anyport.backends.http.tap import tap
+from anyport.backends.http.receiver import Receiver
 from anyport.core.errors import BadField, ProxyError
 from anyport.core.events import Event, TextDelta
 from anyport.core.json import check_text
@@ -70,8 +70,9 @@ async def read_events(response: ClientResponse, dialect: Dialect, attempt: Attem
             is_keeping_up = len(events) <= 2  # else the batches are too large for the express
             if events:
                 yield stream.batch()
-            if attempt.express and is_keeping_up:
-                await tap(response, stream.feed_express)
+            receiver = response.connection and response.connection.protocol
+            if attempt.express and is_keeping_up and type(receiver) is Receiver:
+                await receiver.tap(content, stream.feed_express)
             if not (events or stream.is_done):
                 stream.feed(await content.readany())
         stream.close()

@@ -4,14 +4,14 @@ from aiohttp import web
 
 from anyport.curator import Curator
 from anyport.server.api import access, drafts, events, sessions
-from anyport.server.api.access import Access, guard, page_url
+from anyport.server.api.access import Access, guarded, page_url
 from anyport.server.api.browser import open_in_browser
 from anyport.server.api.events import Hub
 from anyport.server.api.feed import Feed
 from anyport.server.api.state import CONTEXT, CURATOR, body_of
 from anyport.server.state import PIPELINE
 
-__all__ = ["body_of", "hub_of", "listening_at", "page_url", "setup"]
+__all__ = ["body_of", "guarded", "hub_of", "listening_at", "page_url", "setup"]
 
 
 def setup(app: web.Application) -> None:
@@ -21,7 +21,6 @@ def setup(app: web.Application) -> None:
     app[access.ACCESS] = Access(context.folder)
     app[events.HUB] = hub = Hub()
     Feed(hub, context.sessions, curator)
-    app.middlewares.append(guard)
     for module in (access, sessions, drafts, events):
         app.add_routes(module.routes)
 

@@ -50,9 +50,7 @@ def page_url(app: web.Application, base_url: str, session: str | None = None) ->
     return f"{base_url}/ui/#{urlencode(fragment)}"
 
 
-@web.middleware
-async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-    http = request
+async def guarded(http: web.Request, handler: Handler) -> web.StreamResponse:
     if not http.path.startswith(f"{PREFIX}/"):
         return await handler(http)
     try:

@@ -51,7 +51,7 @@ class Feed:
 
 def _items(events: Sequence[Event]) -> list[Json]:
     items: list[Json] = []
-    for part in fold(events).as_item().parts:
+    for part in fold(events).item.parts:
         match part:
             case Text(text=text) | Reasoning(text=text) if text:
                 items.append({"type": "text" if type(part) is Text else "reasoning", "text": text})

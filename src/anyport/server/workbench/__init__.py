@@ -6,14 +6,16 @@ from anyport.server import api
 from anyport.server.state import PIPELINE
 from anyport.server.workbench import overview, page, requests
 from anyport.server.workbench.recent import Recent
+from anyport.server.workbench.requests import record_unreadable
+
+__all__ = ["record_unreadable", "setup"]
 
 
 def setup(app: web.Application) -> None:
-    """Call it after `api.setup`, whose access rules cover these routes too."""
+    """Call it after `api.setup`."""
     pipeline = app[PIPELINE]
     app[requests.RECENT] = recent = Recent(api.hub_of(app), pipeline)
     pipeline.observers.append(recent.observe)
-    pipeline.context.sessions.watchers.append(recent.drop_if_forgotten)
-    app.middlewares.append(requests.record_unreadable)
+    pipeline.context.sessions.on_forget.append(recent.forget)
     for module in (page, requests, overview):
         app.add_routes(module.routes)

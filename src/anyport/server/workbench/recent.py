@@ -68,12 +68,11 @@ class Recent:
         ]
         return max(earlier, key=lambda other: other.id, default=None)
 
-    def drop_if_forgotten(self, session: Session) -> None:
-        if session.forgotten:
-            ids = [id_ for id_, row in self._rows.items() if row.session == session.id]
-            ids += [id_ for id_, turn in self._running.items() if session_of(turn) == session.id]
-            for id_ in ids:
-                self._drop(id_)
+    def forget(self, session: Session) -> None:
+        ids = [id_ for id_, row in self._rows.items() if row.session == session.id]
+        ids += [id_ for id_, turn in self._running.items() if session_of(turn) == session.id]
+        for id_ in ids:
+            self._drop(id_)
 
     def _drop(self, id_: int) -> None:
         self._running.pop(id_, None)

@@ -42,7 +42,7 @@ def read_back(dialect_name: str, reply: str) -> list[Json]:
                 reader.frame(payload, events)
             reader.close(events)
     parts: list[Json] = []
-    for part in fold(events).as_item().parts:
+    for part in fold(events).item.parts:
         match part:
             case Text(text=text) | Reasoning(text=text) if text:
                 parts.append({"type": "text" if type(part) is Text else "reasoning", "text": text})

@@ -3,7 +3,6 @@
 import time
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from anyport.core.errors import ProxyError
 from anyport.core.request import Request
@@ -33,15 +32,9 @@ async def read_turn(http: web.Request) -> web.Response:
     return json_response(Detail(row, recent, pipeline_of(http)).view(f"http://{http.host}"))
 
 
-@web.middleware
-async def record_unreadable(request: web.Request, handler: Handler) -> web.StreamResponse:
+def record_unreadable(http: web.Request, error: ProxyError) -> None:
     """A request that cannot be decoded never reaches the pipeline, but its user will look here."""
-    try:
-        return await handler(request)
-    except ProxyError as error:
-        if request.method == "POST" and not request.path.startswith(PREFIX):
-            turn = Turn(Request(dialect=dialect_of(request)), path=request.path, error=error)
-            turn.ended = time.monotonic()
-            request.app[RECENT].keep(turn)
-            del turn  # the error's traceback holds this frame, and with it the refused body
-        raise
+    if http.method == "POST":
+        turn = Turn(Request(dialect=dialect_of(http)), path=http.path, error=error)
+        turn.ended = time.monotonic()
+        http.app[RECENT].keep(turn)
