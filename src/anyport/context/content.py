@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from hashlib import blake2b
 from typing import Any, Self, TypeVar
 
 import msgspec
 from msgspec import structs
 
+from anyport.core.cached import cached
 from anyport.core.items import Item, Role
 from anyport.core.json import dumps
 from anyport.core.parts import Call, Media, Opaque, Part, Reasoning, Result, Text
@@ -26,7 +26,7 @@ class Blob(ABC):
     @abstractmethod
     def decode(cls, data: bytes) -> Self: ...
 
-    @cached_property
+    @cached
     def address(self) -> str:
         return address_of(self.encode())
 
@@ -42,12 +42,12 @@ class Content(Blob):
         self.role = role
         self.parts = tuple(parts)
 
-    @cached_property
+    @cached
     def key(self) -> bytes:
         """Equal for pieces that mean the same, however the client spells them."""
         return Item(self.role, self.parts).fingerprint
 
-    @cached_property
+    @cached
     def tokens(self) -> int:
         return sum(map(part_tokens, self.parts))
 

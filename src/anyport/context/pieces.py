@@ -91,6 +91,8 @@ def last_key(reply: Item) -> bytes:
     """The key of a reply's last lead; empty if it has none."""
     if len(reply.parts) == 1:
         return reply.fingerprint
+    if reply.calls:
+        return Content(reply.role, reply.calls[-1:]).key
     pieces = leads(split([reply]))
     return pieces[-1].content.key if pieces else b""
 

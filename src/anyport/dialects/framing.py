@@ -6,6 +6,7 @@ from anyport.core.errors import ProxyError
 from anyport.core.json import dumps
 
 MAX_FRAME_BYTES = 32 << 20
+_ENDS = (b"}\n\n", b"[DONE]\n\n")
 
 
 def sse(value: Any, event: bytes = b"") -> bytes:
@@ -54,7 +55,7 @@ class ServerSentEvents(Lines):
 
     def feed(self, data: bytes) -> list[bytes]:
         pending = self._data
-        if not (pending or self._unfinished) and data.endswith(b"}\n\n") and data[:6] == b"data: ":
+        if not (pending or self._unfinished) and data.endswith(_ENDS) and data[:6] == b"data: ":
             whole_events = data[6:-2].split(b"\n\ndata: ")
             if data.count(b"\n") == 2 * len(whole_events):  # as nearly every read is
                 return whole_events

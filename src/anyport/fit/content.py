@@ -1,6 +1,7 @@
 """Replaces or moves the parts that a backend cannot take."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from anyport.core.items import Item
@@ -13,15 +14,22 @@ _SPECIAL = frozenset({Media, Opaque})
 
 
 def fit_content(items: Sequence[Item], profile: Profile, native: bool, notes: Notes) -> list[Item]:
+    kinds = _kinds_in(items)
+    if not profile.reasoning_field and Reasoning in kinds:
+        notes.add("reasoning_dropped", "The backend does not take past reasoning.")
+    if _SPECIAL.isdisjoint(kinds):
+        return list(items)
     fitted = []
     for item in items:
-        if not profile.reasoning_field and Reasoning in item.kinds:
-            notes.add("reasoning_dropped", "The backend does not take past reasoning.")
         if _SPECIAL.isdisjoint(item.kinds):
             fitted.append(item)
         elif parts := _fit_parts(item.parts, item, profile, native, notes):
             fitted.append(item if parts == item.parts else revise(item, parts=parts))
     return fitted
+
+
+def _kinds_in(items: Sequence[Item]) -> set[type]:
+    return set().union(*set(map(attrgetter("kinds"), items)))
 
 
 def _fit_parts(
@@ -58,7 +66,7 @@ def _why_not(media: Media, item: Item, profile: Profile) -> str:
 
 def move_result_media(items: list[Item], profile: Profile, notes: Notes) -> list[Item]:
     """Put the images of a batch of results into one user message after all of them."""
-    if profile.result_media or not any(Media in item.kinds for item in items):
+    if profile.result_media or Media not in _kinds_in(items):
         return items
     fitted: list[Item] = []
     moved: list[Part] = []

@@ -13,7 +13,7 @@ from anyport.repair.thinking import ANALYSIS, UNOPENED, Thinking
 from anyport.repair.toolbox import Toolbox
 from anyport.syntaxes import harmony
 from anyport.syntaxes.cursor import INDENT, Marks, Step
-from anyport.syntaxes.group import read_group
+from anyport.syntaxes.group import opens_no_call, read_group
 from anyport.syntaxes.reading import Reading
 from anyport.syntaxes.table import CALL_MARKS, OPENERS, THINKING
 
@@ -31,16 +31,13 @@ _RUNS = {"`": re.compile("`*"), "~": re.compile("~*")}
 _LANGUAGE = re.compile(r"[\w+\r-]*")
 # No call without marks opens like this, so most lines of prose need no closer look.
 _SENTENCE = re.compile(r"[^\W\d_]+ (?!to=)[^\W\d_][^=]{2}")
+_PLAIN_CODE = re.compile(r"`[^`\n<\[◁]+`(?=[^`])")  # inline code that can hold no mark
 _NO_TOOLS = Toolbox(())
 
 
 def opens_plainly(text: str) -> bool:
     """Whether a reply that begins so, and not inside thinking, can hold none."""
-    return not (
-        text[0].isspace()
-        or text[: _OPENINGS.longest] in _OPENINGS.unfinished
-        or _OPENINGS.at(text, 0)
-    )
+    return not (text[0].isspace() or _OPENINGS.may_be_at(text, 0))
 
 
 class Scanner:
@@ -129,6 +126,8 @@ class Scanner:
     def _candidate(self, fences: bool = False, headers: bool = False) -> Step[str]:
         """Hold text while it may be calls that end the reply. Gives a header's channel."""
         flow, cursor = self.flow, self._cursor
+        if not headers and opens_no_call(cursor, self._tools or _NO_TOOLS):
+            return ""
         flow.holding = True
         place = "after" if headers and self._harmony else flow.said.place()
         reading = yield from read_group(cursor, self._tools or _NO_TOOLS, fences)
@@ -188,6 +187,8 @@ class Scanner:
                 if not code:
                     yield from cursor.run(_NEWLINES)
                 yield from self._line_start(calls=self._tools is not None and not code)
+            elif not code and (span := _PLAIN_CODE.match(cursor.text, cursor.pos)):
+                cursor.pos = span.end()
             elif char == "`":
                 code, quotes_call = (yield from self._backticks(code)), False
             elif not (mark := (yield from self._mark_at(char))):

@@ -40,6 +40,10 @@ class Marks:
                     return window[:length]
         return ""
 
+    def may_be_at(self, text: str, pos: int) -> bool:
+        """Also if `text` ends in what could become one."""
+        return text[pos : pos + self.longest] in self.unfinished or bool(self.at(text, pos))
+
 
 class Cursor:
     """Looks ahead by one mark at most, so each character is copied a bounded number of times."""

@@ -21,6 +21,7 @@ _FENCE_MARK = Marks(_FENCE)
 _NAME_TAGS = Marks("<name>", "<tool_name>")
 _AFTER_NAME = Marks("</name>", "</tool_name>")
 _ARGUMENT_TAGS = Marks("<arguments>")
+_WORD_START = re.compile(r"\w{1,4}")
 _LANGUAGE = re.compile(r"[\w-]*")
 
 
@@ -36,6 +37,14 @@ def read_group(
     with suppress(Unreadable):
         yield from _Group(reading, fences).read(until)
     return reading
+
+
+def opens_no_call(cursor: Cursor, tools: Vocabulary) -> bool:
+    """A quick look: true if the word that has come is enough for `read_group` to give up."""
+    word = _WORD_START.match(cursor.text, cursor.pos)
+    return bool(
+        word and not _MARKS.may_be_at(cursor.text, cursor.pos) and not tools.could_name(word[0])
+    )
 
 
 class _Group:

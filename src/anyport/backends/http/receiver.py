@@ -12,6 +12,8 @@ from typing import NamedTuple
 from aiohttp import StreamReader, TCPConnector
 from aiohttp.client_proto import ResponseHandler
 
+_SEVERAL_CHUNKS = 1024  # bytes
+
 
 class _Tap(NamedTuple):
     content: StreamReader
@@ -43,6 +45,8 @@ class Receiver(ResponseHandler):
 
     def data_received(self, data: bytes) -> None:
         ResponseHandler.data_received(self, data)
+        if len(data) > _SEVERAL_CHUNKS and self._payload:
+            _merge_chunks(self._payload)
         if self._tap:
             self._offer(self._tap)
 
@@ -93,6 +97,17 @@ class Receiver(ResponseHandler):
         else:
             self._on_read_timeout()
             self._end_tap()
+
+
+def _merge_chunks(content: StreamReader) -> None:
+    """aiohttp hands out what it has buffered one HTTP chunk at a time."""
+    if content._http_chunk_splits:
+        content._http_chunk_splits.clear()
+        buffer = content._buffer
+        if len(buffer) > 1 and len(buffer[0]) < _SEVERAL_CHUNKS:
+            data = b"".join(buffer)
+            buffer.clear()
+            buffer.append(data)
 
 
 def new_pool() -> TCPConnector:

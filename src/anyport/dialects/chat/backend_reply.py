@@ -23,6 +23,7 @@ from anyport.core.parts import Call
 from anyport.core.source import Source
 from anyport.dialects.base import ReplyReader
 from anyport.dialects.chat import wire
+from anyport.dialects.chat.moulds import Mould, mould_of
 from anyport.dialects.chat.wire import NAME
 from anyport.dialects.refusals import read_refusal
 
@@ -69,6 +70,7 @@ class Reader(ReplyReader):
         self._has_streamed = False
         self._spelt: set[str] = set()
         self._half_character = b""
+        self._mould: Mould | None = None  # of the last chunk, if it only added to a string
 
     def whole(self, body: bytes, events: list[Event]) -> None:
         self.frame(body, events)
@@ -78,6 +80,9 @@ class Reader(ReplyReader):
         self._done(events)
 
     def frame(self, payload: bytes, events: list[Event]) -> None:
+        if self._mould and self._mould.read(payload, events):
+            return
+        self._mould = None
         fields: Json | None = None  # all of them, where some may be unknown
         completion: wire.Completion
         try:
@@ -89,14 +94,14 @@ class Reader(ReplyReader):
                 return
             payload = self._rejoined(payload)
             completion, fields = parse(payload, _COMPLETION), parse(payload, ANY)
-        if (
-            fields is None
-            and self._has_streamed
-            and 0 in self._finishes
-            and (text := _only_text(completion))
-        ):
-            events.append(TextDelta(text))
-            return
+        count = len(events)
+        self._read(payload, completion, fields, events)
+        if self._has_streamed and len(events) - count <= 1:
+            self._mould = self._mould_of(payload, completion, events[count:])
+
+    def _read(
+        self, payload: bytes, completion: wire.Completion, fields: Json | None, events: list[Event]
+    ) -> None:
         if completion.error or completion.object == "error":
             raise read_refusal(payload)
         if not self._started and (completion.choices or completion.id):
@@ -116,6 +121,24 @@ class Reader(ReplyReader):
     def close(self, events: list[Event]) -> None:
         if all(self._finishes.values()):
             self._done(events)
+
+    def _mould_of(self, payload: bytes, chunk: wire.Completion, gave: list[Event]) -> Mould | None:
+        choice = chunk.choices[0] if chunk.choices and len(chunk.choices) == 1 else None
+        if not (choice and (delta := choice.delta)) or choice.finish_reason or delta.function_call:
+            return None
+        index = choice.index or 0
+        match gave, delta.tool_calls or None:
+            case [TextDelta(text)], None if text == delta.content:
+                return mould_of(payload, "content", lambda s, to: to.append(TextDelta(s, index)))
+            case [ReasoningDelta()], None if not delta.content:
+                name = "reasoning_content" if delta.reasoning_content else "reasoning"
+                return mould_of(payload, name, lambda s, to: to.append(ReasoningDelta(s, index)))
+            case [], [
+                wire.ToolCall(id=None, custom=None, function=wire.Function(name=None)) as part
+            ]:
+                pieces = self._calls_at[index, part.index][-1].arguments
+                return mould_of(payload, "arguments", lambda s, _: pieces.append(s))
+        return None
 
     def _choice(self, choice: wire.Choice, fields: Json, events: list[Event]) -> None:
         index = choice.index or 0
@@ -196,18 +219,6 @@ class Reader(ReplyReader):
         if starts_another and json_object("".join(call.arguments)) is not None:
             return None
         return call
-
-
-def _only_text(chunk: wire.Completion) -> str:
-    """The text of the commonest chunk by far, which holds nothing else."""
-    if chunk.usage or chunk.error or not chunk.choices or len(chunk.choices) > 1:
-        return ""
-    choice = chunk.choices[0]
-    delta = choice.delta
-    if choice.index or choice.finish_reason or not delta or type(delta.content) is not str:
-        return ""
-    more = delta.reasoning_content or delta.reasoning or delta.tool_calls or delta.function_call
-    return "" if more else delta.content
 
 
 def _content(delta: wire.Delta, choice: int, events: list[Event]) -> None:

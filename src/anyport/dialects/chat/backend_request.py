@@ -7,8 +7,9 @@ from typing import Any
 
 from msgspec import Raw
 
+from anyport.core.bounded import Bounded
 from anyport.core.items import Item
-from anyport.core.json import Json, json_object, present
+from anyport.core.json import Json, dumps, json_object, present
 from anyport.core.notes import Notes
 from anyport.core.parts import Call, Media, Opaque, Part, Reasoning, Text
 from anyport.core.profile import Profile
@@ -17,14 +18,16 @@ from anyport.dialects.base import Outgoing
 from anyport.dialects.chat.wire import NAME, encode_call
 from anyport.dialects.encoding import option_fields
 
+_tool_lists: Bounded[tuple[Tool, ...], Raw] = Bounded(1 << 20)
+
 
 def encode_request(request: Request, profile: Profile, notes: Notes) -> Outgoing:
     body = option_fields(request, NAME, _options)
     _settle_spellings(body, request, profile)
     body["model"] = request.model
-    body["messages"] = list(_messages(request, profile))
+    body["messages"] = _messages(request, profile)
     if request.tools:
-        body["tools"] = [tool.as_sent(NAME) or _tool(tool) for tool in request.tools]
+        body["tools"] = _tools(request.tools)
     if profile.verbose_stops and request.options.stop and request.dialect == "messages":
         body["verbose"] = True  # no other dialect tells its client which one matched
     if request.stream:
@@ -78,6 +81,14 @@ def _response_format(output: OutputFormat) -> Json:
     return {"type": "json_schema", "json_schema": spec}
 
 
+def _tools(tools: tuple[Tool, ...]) -> Raw:
+    encoded = _tool_lists.get(tools)
+    if encoded is None:
+        encoded = Raw(dumps([tool.as_sent(NAME) or _tool(tool) for tool in tools]))
+        _tool_lists.put(tools, encoded, len(encoded))
+    return encoded
+
+
 def _tool(tool: Tool) -> Json:
     definition = present(name=tool.name, description=tool.description or None)
     if tool.strict:
@@ -87,24 +98,36 @@ def _tool(tool: Tool) -> Json:
     return {"type": tool.kind, tool.kind: definition, **tool.unknown_fields(NAME)}
 
 
-def _messages(request: Request, profile: Profile) -> Iterator[Raw | Json]:
+def _messages(request: Request, profile: Profile) -> list[Raw | Json]:
+    messages: list[Raw | Json] = []
     if request.system:
-        yield {"role": "system", "content": _content(request.system)}
-    for role, run in groupby(request.items, attrgetter("role")):
-        if role == "assistant":
-            yield from _assistant_messages(list(run), profile.reasoning_field)
+        messages.append({"role": "system", "content": _content(request.system)})
+    field = profile.reasoning_field
+    for role, (first, *rest) in groupby(request.items, attrgetter("role")):
+        if role not in ("assistant", "tool"):
+            messages += _other_messages([first, *rest])
             continue
-        for item in run:
-            is_own = item.source and item.source.dialect == NAME
-            if is_own and (sent := item.as_sent(NAME)):
-                yield sent
-                continue
-            unknown = item.unknown_fields(NAME) if is_own else {}
-            if role != "tool":
-                yield {"role": role, "content": _content(item.parts), **unknown}
-            for result in item.results:
-                content = _content(result.content)
-                yield {"role": role, "tool_call_id": result.call_id, "content": content, **unknown}
+        # Rounds of calls are most of a history. Decoders reuse items, so each is encoded once.
+        kept = vars(first).get("as_chat")
+        if kept is None or kept[0] != field or kept[1] != rest:
+            run = [first, *rest]
+            encoded = _other_messages(run) if role == "tool" else _assistant_messages(run, field)
+            kept = vars(first)["as_chat"] = field, rest, tuple(encoded)
+        messages += kept[2]
+    return messages
+
+
+def _other_messages(run: list[Item]) -> Iterator[Raw | Json]:
+    for item in run:
+        if sent := item.as_sent(NAME):
+            yield sent
+            continue
+        unknown = item.unknown_fields(NAME)
+        if item.role != "tool":
+            yield {"role": item.role, "content": _content(item.parts), **unknown}
+        for result in item.results:
+            content = _content(result.content)
+            yield {"role": "tool", "tool_call_id": result.call_id, "content": content, **unknown}
 
 
 def _assistant_messages(run: list[Item], reasoning_field: str) -> Sequence[Raw | Json]:

@@ -1,0 +1,44 @@
+"""Most chunks of a stream differ from the one before in a single string, and only that is read."""
+
+import re
+from collections.abc import Callable
+
+from msgspec import DecodeError
+from msgspec.json import Decoder
+
+from anyport.core.events import Event
+
+Take = Callable[[str, list[Event]], None]
+
+_STRING = Decoder(str).decode
+_MAX_BYTES = 4096
+_VALUE = re.compile(rb'\s*:\s*("(?:[^"\\]|\\.)*")')
+
+
+class Mould:
+    """A chunk with a gap for one string. `take` does with a string what the chunk did."""
+
+    def __init__(self, before: bytes, after: bytes, take: Take) -> None:
+        self._before, self._after, self._take = before, after, take
+        self._gap = slice(len(before), -len(after))
+
+    def read(self, payload: bytes, events: list[Event]) -> bool:
+        """False, with nothing done, if the chunk has another shape."""
+        if not (payload.startswith(self._before) and payload.endswith(self._after)):
+            return False
+        try:
+            text = _STRING(payload[self._gap])
+        except (DecodeError, UnicodeError):
+            return False
+        if text:
+            self._take(text, events)
+        return bool(text)
+
+
+def mould_of(payload: bytes, field: str, take: Take) -> Mould | None:
+    """The gap is the value of `field`. None unless it is plain where that stands."""
+    key = b'"%b"' % field.encode()
+    if len(payload) > _MAX_BYTES or payload.count(key) != 1:
+        return None
+    value = _VALUE.match(payload, payload.index(key) + len(key))
+    return value and Mould(payload[: value.start(1)], payload[value.end(1) :], take)
