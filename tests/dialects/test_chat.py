@@ -3,8 +3,12 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from anyport.dialects.chat import decode_request
+from anyport.core.notes import Notes
+from anyport.core.profile import Profile
+from anyport.dialects.chat import DIALECT, decode_request
 from tests.support.script import WEATHER, Bytes, Say
 from tests.support.sdks.chat import client
 from tests.support.wires.chat import DONE, chunk
@@ -108,3 +112,53 @@ def test_a_long_result_reads_the_same_whether_or_not_it_shares_its_bytes(ascii_o
     request = decode_request(json.dumps({"messages": messages}, ensure_ascii=ascii_only).encode())
     [result] = request.items[0].results
     assert (result.text, isinstance(result.content[0].value, str)) == (text, ascii_only)
+
+
+SHAPES = [
+    lambda text: {"delta": {"content": text}},
+    lambda text: {"delta": {"content": text}, "token_ids": None},
+    lambda text: {"delta": {"content": text}, "index": 1},
+    lambda text: {"delta": {"content": text}, "finish_reason": "length"},
+    lambda text: {"delta": {"content": text}, "logprobs": logprobs("a")},
+    lambda text: {"delta": {"content": text, "reasoning_content": text}},
+    lambda text: {"delta": {"content": "", "reasoning_content": text}},
+    lambda text: {"delta": {"content": "a", "reasoning": text}},
+    lambda text: {"delta": {"reasoning": text}},
+    lambda text: {"delta": {"refusal": text}},
+    lambda text: {"delta": {"tool_calls": [{"index": 0, "function": {"name": text}}]}},
+    lambda text: {"delta": {"tool_calls": [{"index": 0, "function": {"arguments": text}}]}},
+    lambda text: {"delta": {"tool_calls": [{"index": 1, "function": {"arguments": text}}]}},
+    lambda text: {"delta": {"content": text, "tool_calls": [{"function": {"arguments": "1"}}]}},
+    lambda text: {"delta": {"content": "a", "tool_calls": [{"function": {"arguments": text}}]}},
+]
+STRINGS = st.sampled_from(["", "a", "{}", '"', '"content":', "\\", "é\n", "\ud83d", "\ude00", None])
+
+
+@given(st.lists(st.tuples(st.sampled_from(SHAPES), st.lists(STRINGS, max_size=4)), max_size=6))
+def test_chunks_that_look_alike_are_read_as_if_they_did_not(runs):
+    choices = [shape(text) for shape, texts in runs for text in texts]
+
+    def events_with(created):
+        reader, events = DIALECT.reader(), []
+        for number, choice in enumerate(choices):
+            frame = {"created": created(number), "choices": [choice]}
+            reader.frame(json.dumps(frame).encode(), events)
+        reader.frame(b"[DONE]", events)
+        return events
+
+    assert events_with(lambda _: 1) == events_with(lambda number: number)
+
+
+def test_one_history_is_encoded_for_each_backend_in_its_own_way():
+    thought = {"role": "assistant", "content": "A", "reasoning_content": "Hm"}
+
+    def encoded(field, *more):
+        request = decode_request(
+            json.dumps({"messages": [*HI["messages"], thought, *more]}).encode()
+        )
+        body = DIALECT.encode_request(request, Profile(reasoning_field=field), Notes()).body
+        return body["messages"][1:]
+
+    assert encoded("reasoning") == [{"role": "assistant", "content": "A", "reasoning": "Hm"}]
+    assert encoded("") == [{"role": "assistant", "content": "A"}]
+    assert len(encoded("", {"role": "assistant", "content": "B"})) == 2

@@ -4,9 +4,11 @@ import gzip
 import json
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from anyport.core.offload import LARGE_BYTES
 from tests.support.http import eventually, free_port
 from tests.support.script import WEATHER, Bytes, Say
 from tests.support.sdks import DIALECTS, Failed
@@ -328,3 +330,32 @@ def test_a_failure_among_deltas_that_come_one_by_one(proxy, backend, ending, sen
         talk.ask("Hi")
     eventually(lambda: backend.abandoned == 1)
     assert [talk.ask("Hi").text, talk.ask("Hi").text] == ["Fine again.", "And again."]
+
+
+def test_a_connection_is_kept_when_its_body_ends_after_the_last_event(proxy, backend):
+    backend.respond = lambda _: Bytes([chunk({"content": "Hi"}, "stop"), DONE, 0.05])
+
+    def is_kept():
+        assert proxy.conversation(stream=True).ask("Hi").text == "Hi"
+        return len({seen.port for seen in backend.seen}) < len(backend.seen)
+
+    eventually(is_kept)
+
+
+def test_a_connection_is_closed_when_its_body_never_ends(proxy, backend):
+    backend.script(Bytes([chunk({"content": "Hi"}, "stop"), DONE, 60]))
+    assert proxy.conversation(stream=True).ask("Hi").text == "Hi"
+    eventually(lambda: backend.abandoned == 1)
+
+
+def test_large_and_small_requests_at_once_get_their_own_replies(proxy, backend):
+    backend.respond = lambda seen: Say(f"{seen.texts[-1][1][:2]} {len(seen.texts[-1][1])}")
+    asked = [(dialect, size) for size in (100, LARGE_BYTES, 200) for dialect in DIALECTS]
+
+    def ask(number):
+        dialect, size = asked[number]
+        return proxy.conversation(dialect, stream=True).ask(f"{number:02}".ljust(size, "é")).text
+
+    with ThreadPoolExecutor(len(asked)) as pool:
+        replies = list(pool.map(ask, range(len(asked))))
+    assert replies == [f"{number:02} {size}" for number, (_, size) in enumerate(asked)]

@@ -62,6 +62,7 @@ class Seen:
     headers: dict = field(default_factory=dict)
     body: dict = field(default_factory=dict)
     raw: bytes = b""
+    port: int = 0  # the sender's, which tells one connection from another
 
 
 class Refused(Exception):

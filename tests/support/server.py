@@ -83,6 +83,7 @@ class ScriptedServer:
                 self.refused.append(str(refusal))
                 raise
             seen.path, seen.headers, seen.body, seen.raw = http.path_qs, http.headers, body, raw
+            seen.port = http.protocol.peername[1]
             self.seen.append(seen)
             reply = self._script.popleft() if self._script else self.respond
             reply = reply(seen) if callable(reply) else reply

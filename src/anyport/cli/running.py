@@ -77,6 +77,7 @@ async def running(settings: Settings, lasting: bool = True) -> AsyncIterator[Run
 
 def run_async(work: Coroutine[Any, Any, T]) -> T:
     """Like asyncio.run, but Ctrl-C also interrupts a prompt or a download inside `work`."""
+    sys.setswitchinterval(0.001)  # how long a chunk waits for a thread, at each system call
     if sys.platform == "win32":
         factory = None
     else:

@@ -90,7 +90,7 @@ class Finder:
                 self._responses.put(session.replies[-1].id, session.id)
 
     def _note_tip(self, history: Sequence[Item], session: Session) -> None:
-        tip = _tip(history)
+        tip = tip_of(history)
         twins = dict.fromkeys([session.id, *(self._tips.get(tip) or ())])
         self._tips.put(tip, tuple(twins)[:_TWINS])
 
@@ -161,7 +161,7 @@ class Finder:
     def _by_tip(self, request: Request) -> list[Session]:
         items = request.items
         for end in range(len(items), 0, -1)[:_MAX_NEW_ITEMS]:
-            tip = _tip(items[:end])
+            tip = tip_of(items[:end])
             if ids := self._tips.get(tip):
                 sessions = filter(None, map(self._sessions.get, ids))
                 if found := [session for session in sessions if _awaits(session, tip, request)]:
@@ -198,11 +198,11 @@ def _awaits(session: Session, tip: Tip, request: Request) -> bool:
     if session.turn:
         return False
     if session.facts.edited:  # a guess will not do
-        return tip == _tip(history) and session.is_extended_by(request)
-    return tip == _tip(history) or (len(session.replies) > 1 and tip == _tip(history[:-1]))
+        return tip == tip_of(history) and session.is_extended_by(request)
+    return tip == tip_of(history) or (len(session.replies) > 1 and tip == tip_of(history[:-1]))
 
 
-def _tip(items: Sequence[Item]) -> Tip:
+def tip_of(items: Sequence[Item]) -> Tip:
     """The opening of a history and its last exchange, which cost the same at any length."""
     telling: list[Item] = []
     for item in items:

@@ -6,7 +6,7 @@ from msgspec import structs
 
 from anyport.context import command
 from anyport.context.aside import edit_aside, edit_compaction, is_beside
-from anyport.context.finder import Finder, has_history
+from anyport.context.finder import Finder, has_history, tip_of
 from anyport.context.rebuild import rebuild
 from anyport.context.session import Session
 from anyport.context.sessions import Sessions
@@ -14,6 +14,7 @@ from anyport.context.store import StorageError
 from anyport.context.transcript import Transcript
 from anyport.core.errors import ProxyError
 from anyport.core.items import Item
+from anyport.core.offload import LARGE_BYTES, offload
 from anyport.core.parts import Opaque
 from anyport.core.reply import Reply
 from anyport.core.request import Request
@@ -41,6 +42,8 @@ class Context:
             request, asks = command.without_commands(request, may_ask=turn.kind == "main")
         if turn.kind in ("title", "side"):
             return self._aside(turn, request)
+        if not turn.conversation and len(turn.received) >= LARGE_BYTES:
+            await offload(turn.received, tip_of, request.items)  # the items keep their hashes
         session = self._find(turn, request)
         if session and not asks and _is_unmarked_aside(turn, request, session):
             return self._aside(turn, request)

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable
+from threading import Lock
 from typing import Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
@@ -9,45 +10,54 @@ V = TypeVar("V")
 
 
 class Bounded(Generic[K, V]):
-    """A mapping that drops the least recently used entries once their sizes pass `limit`."""
+    """A mapping that drops the least recently used entries once their sizes pass `limit`.
+
+    Threads may share it.
+    """
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._size = 0
         self._entries: OrderedDict[K, tuple[V, int]] = OrderedDict()
+        self._lock = Lock()
 
     def get(self, key: K) -> V | None:
-        entry = self._entries.get(key)
-        if entry is None:
-            return None
-        self._entries.move_to_end(key)
+        with self._lock:
+            entry = self._entries.get(key)
+            if entry is None:
+                return None
+            self._entries.move_to_end(key)
         return entry[0]
 
     def put(self, key: K, value: V, size: int = 1) -> None:
         entries = self._entries
-        if old := entries.pop(key, None):
-            self._size -= old[1]
-        if size > self._limit:
-            return
-        entries[key] = (value, size)
-        self._size += size
-        while self._size > self._limit:
-            self._size -= entries.popitem(last=False)[1][1]
+        with self._lock:
+            if old := entries.pop(key, None):
+                self._size -= old[1]
+            if size > self._limit:
+                return
+            entries[key] = (value, size)
+            self._size += size
+            while self._size > self._limit:
+                self._size -= entries.popitem(last=False)[1][1]
 
     def pop(self, key: K) -> V | None:
-        entry = self._entries.pop(key, None)
-        if entry is None:
-            return None
-        self._size -= entry[1]
+        with self._lock:
+            entry = self._entries.pop(key, None)
+            if entry is None:
+                return None
+            self._size -= entry[1]
         return entry[0]
 
     def values(self) -> list[V]:
         """Least recently used first."""
-        return [value for value, _ in self._entries.values()]
+        with self._lock:
+            return [value for value, _ in self._entries.values()]
 
     def clear(self) -> None:
-        self._entries.clear()
-        self._size = 0
+        with self._lock:
+            self._entries.clear()
+            self._size = 0
 
     def __len__(self) -> int:
         return len(self._entries)

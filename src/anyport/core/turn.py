@@ -14,7 +14,6 @@ from anyport.core.request import Request
 # `side` is any other call that a client makes for itself; `curator` is our context model's.
 Kind = Literal["main", "title", "subagent", "compaction", "side", "curator"]
 
-_LARGE_BYTES = 1 << 20
 _ids = count(1)
 
 
@@ -73,10 +72,6 @@ class Turn:
     started: float = field(default_factory=time.monotonic)
     first_content: float | None = None
     ended: float | None = None
-
-    @property
-    def is_large(self) -> bool:
-        return len(self.received) > _LARGE_BYTES
 
     @property
     def attempt(self) -> Attempt:

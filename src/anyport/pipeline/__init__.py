@@ -15,13 +15,14 @@ from anyport.clients import client_named
 from anyport.context import Context
 from anyport.core.errors import Overflow, ProxyError
 from anyport.core.events import Event, Finish, Start, TextDelta, Usage
+from anyport.core.offload import offload
 from anyport.core.reply import fold
 from anyport.core.request import Request
 from anyport.core.tokens import request_tokens
 from anyport.core.turn import Turn
 from anyport.fit.pairing import forget_paired
 from anyport.fit.recall import Recall
-from anyport.pipeline.exchange import Exchange, emit, let_others_run, may_retry
+from anyport.pipeline.exchange import Exchange, emit, may_retry
 from anyport.pipeline.routes import Router, Target
 from anyport.repair import with_prompted_tools
 from anyport.settings import Settings
@@ -71,7 +72,7 @@ class Pipeline:
                 raise
             return request_tokens(request)  # an estimate needs no backend
         exchange = self._exchange(target, turn)
-        fitted, _ = exchange.fitted(request)
+        fitted, _ = await offload(turn.received, exchange.fitted, request)
         if not exchange.profile.tools:
             fitted = with_prompted_tools(fitted)
         with suppress(ProxyError):
@@ -84,8 +85,6 @@ class Pipeline:
         client = client_named(turn.client)
         if answer := client.local_answer(turn, self.settings):
             return answer
-        if turn.is_large:
-            await let_others_run()
         edited = await self.context.begin(turn, self.recall.restore(turn.request))
         if isinstance(edited, str):
             return [Start(turn.request.model), TextDelta(edited), Usage(), Finish("stop")]

@@ -1,6 +1,5 @@
 """One request to one backend: fit, ask, repair, restore; and again if a refusal can be mended."""
 
-import asyncio
 from functools import partial
 
 from msgspec.structs import replace
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 from anyport.core.errors import Overflow, ProxyError, Refusal
 from anyport.core.events import Event, ReasoningDelta, TextDelta
 from anyport.core.json import Json
+from anyport.core.offload import offload
 from anyport.core.request import Request
 from anyport.core.tokens import most_tokens, overflow_of
 from anyport.core.turn import Attempt, Outlet, Turn
@@ -28,11 +28,6 @@ _DELTAS = (TextDelta, ReasoningDelta)
 
 def may_retry(turn: Turn) -> bool:
     return turn.first_content is None and len(turn.attempts) < MAX_ATTEMPTS
-
-
-async def let_others_run() -> None:
-    """Each stage takes a while on a very large request, and other streams wait meanwhile."""
-    await asyncio.sleep(0.002)
 
 
 async def emit(turn: Turn, events: list[Event]) -> None:
@@ -63,11 +58,7 @@ class Exchange:
     async def run(self, request: Request) -> None:
         turn = self._turn
         while True:
-            if turn.is_large:
-                await let_others_run()
-            fitted, toolset = self.fitted(request)
-            if turn.is_large:
-                await let_others_run()
+            fitted, toolset = await offload(turn.received, self.fitted, request)
             try:
                 await self._ask_until_repaired(fitted, Delivery(request, toolset, turn))
                 break

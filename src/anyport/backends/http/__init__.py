@@ -13,16 +13,18 @@ from anyport.backends.http import headers as crossing
 from anyport.backends.http.access import Access, Grant
 from anyport.backends.http.address import Address
 from anyport.backends.http.catalog import Catalog
-from anyport.backends.http.connection import NETWORK_ERRORS, Connection
+from anyport.backends.http.connection import NETWORK_ERRORS, Connection, release_at_end
 from anyport.backends.http.replies import check_status, read_events
 from anyport.backends.http.vendors import VENDORS, is_chatgpt_login
 from anyport.core.errors import ProxyError, Refusal
 from anyport.core.json import Json, dumps, json_object
 from anyport.core.notes import Notes
+from anyport.core.offload import offload
 from anyport.core.profile import Model, Profile
 from anyport.core.request import Request
 from anyport.core.turn import Turn
 from anyport.dialects import dialect_named
+from anyport.dialects.base import Outgoing
 from anyport.settings import BackendSettings, Settings
 
 _JSON = {"content-type": "application/json", "accept-encoding": "identity"}
@@ -76,9 +78,8 @@ class HttpBackend(Backend):
         grant = self.access.grant(profile.dialect, request.dialect, turn.headers)
         if profile.stream_only or is_chatgpt_login(grant.headers):
             request = replace(request, stream=True)
-        outgoing = dialect.encode_request(request, profile, turn.notes)
+        outgoing, attempt.sent = await offload(turn.received, _encode, request, profile, turn.notes)
         attempt.url = grant.api + outgoing.path
-        attempt.sent = dumps(without_fields(outgoing.body, profile.dropped_fields, turn.notes))
         headers = self._headers(
             grant, turn.headers, request.dialect == profile.dialect, outgoing.headers
         )
@@ -94,6 +95,8 @@ class HttpBackend(Backend):
             async with aclosing(read_events(response, dialect, attempt)) as batches:
                 async for events in batches:
                     yield events
+            release_at_end(response)
+            response = None
         except NETWORK_ERRORS as error:
             raise self._lost(error, begun=response is not None) from None
         except Refusal as refusal:
@@ -180,6 +183,11 @@ class HttpBackend(Backend):
         if failure.code == "backend_unreachable":
             self._catalog.forget()
         return failure
+
+
+def _encode(request: Request, profile: Profile, notes: Notes) -> tuple[Outgoing, bytes]:
+    outgoing = dialect_named(profile.dialect).encode_request(request, profile, notes)
+    return outgoing, dumps(without_fields(outgoing.body, profile.dropped_fields, notes))
 
 
 def without_fields(body: Json, paths: frozenset[str], notes: Notes) -> Json:

@@ -19,6 +19,7 @@ NETWORK_ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
 MAX_REPLY_BYTES = 64 << 20
 _CONNECT_SECS = 10
 _PROBE_SECS = 5
+_LINGER_SECS = 1
 _SOCKET_BUFFER = 8192
 
 
@@ -142,6 +143,13 @@ async def read_whole(response: aiohttp.ClientResponse) -> bytes:
         if size > MAX_REPLY_BYTES:
             raise too_large()
     return b"".join(pieces)
+
+
+def release_at_end(response: aiohttp.ClientResponse) -> None:
+    """A body often ends a moment after its last event. Closing now would cost a new handshake."""
+    if response.connection:  # aiohttp releases it when the body ends
+        timer = asyncio.get_running_loop().call_later(_LINGER_SECS, response.release)
+        response.content.on_eof(timer.cancel)
 
 
 def too_large() -> ProxyError:

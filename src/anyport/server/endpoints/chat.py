@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from anyport.core.offload import offload
 from anyport.dialects.chat import decode_request
 from anyport.server.body import read_body
 from anyport.server.turns import serve_turn
@@ -13,4 +14,4 @@ routes = web.RouteTableDef()
 @routes.post("/chat/completions")
 async def complete(http: web.Request) -> web.StreamResponse:
     body = await read_body(http)
-    return await serve_turn(http, decode_request(body), body)
+    return await serve_turn(http, await offload(body, decode_request, body), body)

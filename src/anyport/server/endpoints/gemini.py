@@ -5,6 +5,7 @@ import re
 from aiohttp import web
 
 from anyport.core.errors import ProxyError
+from anyport.core.offload import offload
 from anyport.dialects.gemini import (
     DIALECT,
     ArrayWriter,
@@ -54,9 +55,11 @@ async def serve_stray(http: web.Request, body: bytes) -> web.StreamResponse:
 
 async def _serve(http: web.Request, body: bytes, model: str, action: str) -> web.StreamResponse:
     if action == "countTokens":
-        tokens = await count_tokens(http, decode_count_request(body, model), body)
-        return json_response({"totalTokens": tokens})
-    request = decode_request(body, model, stream=action == "streamGenerateContent")
+        request = await offload(body, decode_count_request, body, model)
+        return json_response({"totalTokens": await count_tokens(http, request, body)})
+    request = await offload(
+        body, decode_request, body, model, stream=action == "streamGenerateContent"
+    )
     writer = ArrayWriter(request) if request.stream and not _wants_events(http) else None
     return await serve_turn(http, request, body, writer=writer)
 

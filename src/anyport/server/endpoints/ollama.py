@@ -9,6 +9,7 @@ from msgspec.json import Decoder
 
 from anyport.core.errors import ProxyError
 from anyport.core.json import parse, present
+from anyport.core.offload import offload
 from anyport.core.request import Request
 from anyport.dialects.framing import ndjson
 from anyport.dialects.ollama import (
@@ -43,13 +44,13 @@ async def version(http: web.Request) -> web.Response:
 @routes.post("/api/chat")
 async def chat(http: web.Request) -> web.StreamResponse:
     body = await read_body(http)
-    return await _serve(http, decode_request(body), body)
+    return await _serve(http, await offload(body, decode_request, body), body)
 
 
 @routes.post("/api/generate")
 async def generate(http: web.Request) -> web.StreamResponse:
     body = await read_body(http)
-    return await _serve(http, decode_generate_request(body), body)
+    return await _serve(http, await offload(body, decode_generate_request, body), body)
 
 
 async def _serve(http: web.Request, request: Request, body: bytes) -> web.StreamResponse:

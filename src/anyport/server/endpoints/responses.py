@@ -9,6 +9,7 @@ from anyport.backends.http import HttpBackend
 from anyport.backends.http.connection import read_whole
 from anyport.core.errors import BadField, ProxyError
 from anyport.core.json import Json
+from anyport.core.offload import offload
 from anyport.core.parts import Opaque
 from anyport.core.request import Request
 from anyport.dialects.refusals import read_refusal
@@ -133,7 +134,7 @@ def _issuer(http: web.Request) -> HttpBackend | None:
 
 
 async def _decode(http: web.Request, body: bytes) -> Request:
-    request = decode_request(body, http.app[_STORE])
+    request = await offload(body, decode_request, body, http.app[_STORE])
     others = [item for item in request.items if item.role == "other"]
     parts = [part for item in others for part in item.parts if type(part) is Opaque]
     if any(part.type == "compaction_trigger" for part in parts):
