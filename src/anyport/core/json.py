@@ -53,14 +53,14 @@ def parse(data: bytes | Raw | str, decoder: Decoder[T], at: str = "") -> T:
         raise _too_deep(at) from None
 
 
-def parse_each(values: Iterable[S], decode: Callable[[S], T], at: str) -> list[T]:
-    """Decode the members of the array at `at`, adding the index to any error."""
+def parse_each(values: Iterable[S], decode: Callable[[S], T], at: str, first: int = 0) -> list[T]:
+    """Decode the members of the array at `at` from the `first`, adding the index to any error."""
     decoded: list[T] = []
     try:
         for value in values:
             decoded.append(decode(value))  # noqa: PERF401 (its length is the failing index)
     except BadField as error:
-        raise error.within(f"{at}[{len(decoded)}]") from None
+        raise error.within(f"{at}[{first + len(decoded)}]") from None
     return decoded
 
 

@@ -22,6 +22,7 @@ from anyport.core.json import (
     parse_each,
 )
 from anyport.core.parts import Result, Text
+from anyport.dialects.openings import extend_opening, forget_openings, known_opening
 
 T = TypeVar("T")
 
@@ -62,6 +63,7 @@ def _sharing(value: Any, data: bytes) -> Any:
 
 def forget_decoded() -> None:
     _decoded.clear()
+    forget_openings()
 
 
 def split_body(body: bytes, *large: str) -> tuple[dict[str, Raw], list[Raw | None]]:
@@ -84,11 +86,13 @@ def decode_items(
     """Decode the history at `at`. One wire message may give several items."""
     if raw is None:
         raise BadField(at, "this field is required")
-    messages = parse(raw, ARRAY, at)
-    if len(messages) > MAX_MESSAGES:
+    opening, rest = known_opening(decode, raw)
+    messages = parse(rest, ARRAY, at)
+    if opening.messages + len(messages) > MAX_MESSAGES:
         raise BadField(at, f"it has more than {MAX_MESSAGES} entries")
-    groups = parse_each(messages, partial(decode_once, decode), at)
-    return tuple(chain.from_iterable(groups))
+    groups = parse_each(messages, partial(decode_once, decode), at, first=opening.messages)
+    extend_opening(decode, raw, opening, messages, groups)
+    return (*opening.items, *chain.from_iterable(groups))
 
 
 def decode_field(

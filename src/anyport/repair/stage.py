@@ -71,7 +71,8 @@ class Repair:
         ):
             return None
         self._size = size
-        return self._answer(*self._read([delta]))
+        out, _ = self._read([delta])
+        return out if self._held is None else self._hold(out)
 
     def _read(self, events: list[Event]) -> tuple[list[Event], list[Event]]:
         """The repaired events, and apart from them those that end the reply."""

@@ -12,8 +12,6 @@ from typing import NamedTuple
 from aiohttp import StreamReader, TCPConnector
 from aiohttp.client_proto import ResponseHandler
 
-_SEVERAL_CHUNKS = 1024  # bytes
-
 
 class _Tap(NamedTuple):
     content: StreamReader
@@ -45,8 +43,6 @@ class Receiver(ResponseHandler):
 
     def data_received(self, data: bytes) -> None:
         ResponseHandler.data_received(self, data)
-        if len(data) > _SEVERAL_CHUNKS and self._payload:
-            _merge_chunks(self._payload)
         if self._tap:
             self._offer(self._tap)
 
@@ -63,8 +59,8 @@ class Receiver(ResponseHandler):
     def _offer(self, tap: _Tap) -> None:
         content, take, _ = tap
         try:
-            is_flowing = self.transport and not (self._reading_paused or content.is_eof())
-            if not is_flowing or ((data := content.read_nowait()) and not take(data)):
+            is_flowing = self.transport and not (self._reading_paused or content._exception)
+            if not is_flowing or (content._buffer and not take(arrived(content))) or content._eof:
                 self._end_tap()
         except Exception as error:
             self._end_tap(error)
@@ -99,15 +95,16 @@ class Receiver(ResponseHandler):
             self._end_tap()
 
 
-def _merge_chunks(content: StreamReader) -> None:
-    """aiohttp hands out what it has buffered one HTTP chunk at a time."""
+def arrived(content: StreamReader) -> bytes:
+    """All that is buffered, which `read_nowait` would collect one HTTP chunk at a time."""
+    if content._buffer_offset or content._protocol._reading_paused:
+        return content.read_nowait()
+    data = b"".join(content._buffer)
+    content._buffer.clear()
+    content._size, content._cursor = 0, content._cursor + len(data)
     if content._http_chunk_splits:
         content._http_chunk_splits.clear()
-        buffer = content._buffer
-        if len(buffer) > 1 and len(buffer[0]) < _SEVERAL_CHUNKS:
-            data = b"".join(buffer)
-            buffer.clear()
-            buffer.append(data)
+    return data
 
 
 def new_pool() -> TCPConnector:

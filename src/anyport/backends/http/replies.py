@@ -2,17 +2,16 @@
 
 from contextlib import suppress
 from itertools import groupby
-from typing import Any
+from operator import attrgetter
 
 from aiohttp import ClientResponse
-from msgspec.structs import replace
 
 from anyport.backends.base import Batches
 from anyport.backends.http.connection import MAX_REPLY_BYTES, read_whole, too_large
 from anyport.backends.http.probes import still_loading
-from anyport.backends.http.receiver import Receiver
+from anyport.backends.http.receiver import Receiver, arrived
 from anyport.core.errors import BadField, ProxyError
-from anyport.core.events import Event, TextDelta
+from anyport.core.events import Event, ReasoningDelta, TextDelta
 from anyport.core.json import check_text
 from anyport.core.turn import Attempt
 from anyport.dialects.base import Dialect, ReplyReader
@@ -20,7 +19,8 @@ from anyport.dialects.framing import Lines, ServerSentEvents
 from anyport.dialects.refusals import read_refusal
 
 _STREAM_OPENINGS = (b"data:", b"event:", b":", b"id:", b"retry:")
-_BACKLOG = 32  # events in one read
+_BACKLOG = 4  # events in one read
+_PLACE, _TEXT = attrgetter("choice", "block"), attrgetter("text")
 _DONE = [b"[DONE]"]
 _BOM = b"\xef\xbb\xbf"
 
@@ -67,14 +67,13 @@ async def read_events(response: ClientResponse, dialect: Dialect, attempt: Attem
         stream = _Stream(ServerSentEvents() if is_sse else Lines(), reader, attempt, events)
         stream.feed(opening)
         while not stream.is_done:
-            is_keeping_up = len(events) <= 2  # else the batches are too large for the express
             if events:
                 yield stream.batch()
             receiver = response.connection and response.connection.protocol
-            if attempt.express and is_keeping_up and type(receiver) is Receiver:
+            if attempt.express and type(receiver) is Receiver:
                 await receiver.tap(content, stream.feed_express)
             if not (events or stream.is_done):
-                stream.feed(await content.readany())
+                stream.feed(arrived(content) or await content.readany())
         stream.close()
         yield stream.batch()
     except ProxyError as error:
@@ -102,6 +101,8 @@ class _Stream:
             raise too_large()
         payloads = self._frames.feed(data)
         self._decode(payloads)
+        if len(self._events) > _BACKLOG:
+            self._events[:] = _joined(self._events)
         # Some servers leave the connection open after the last event.
         self.is_done = not data or payloads[-1:] == _DONE
 
@@ -119,9 +120,8 @@ class _Stream:
         self._reader.close(self._events)
 
     def batch(self) -> list[Event]:
-        events = self._events
-        batch = _joined(events) if len(events) > _BACKLOG else events.copy()
-        events.clear()
+        batch = self._events.copy()
+        self._events.clear()
         return batch
 
     def _decode(self, payloads: list[bytes]) -> None:
@@ -134,12 +134,12 @@ class _Stream:
 def _joined(events: list[Event]) -> list[Event]:
     """When we fall behind a backend, fewer and longer deltas let every later stage catch up."""
     joined: list[Event] = []
-    for kind, group in groupby(events, type):
-        run: list[Any] = list(group)
-        if kind is TextDelta and len({(delta.choice, delta.block) for delta in run}) == 1:
-            slices = [run[start : start + _BACKLOG] for start in range(0, len(run), _BACKLOG)]
-            run = [replace(part[0], text="".join([d.text for d in part])) for part in slices]
-        joined += run
+    for kind, run in groupby(events, type):
+        if kind is TextDelta or kind is ReasoningDelta:
+            for (choice, block), deltas in groupby(run, _PLACE):
+                joined.append(kind("".join(map(_TEXT, deltas)), choice, block))
+        else:
+            joined += run
     return joined
 
 
