@@ -69,6 +69,17 @@ def test_proxies_in_one_folder_share_a_private_token(api, start_proxy, backend, 
     assert os.name != "posix" or (home / "token").stat().st_mode & 0o777 == 0o600
 
 
+def test_the_token_is_kept_on_a_file_system_without_links(start_proxy, backend, home, monkeypatch):
+    def refuse(*_):
+        raise PermissionError("Operation not permitted")
+
+    monkeypatch.setattr(os, "link", refuse)
+    proxy = start_proxy("--backend", backend.url)
+    token = (home / "token").read_text()
+    assert proxy.get(SESSIONS, {"Authorization": f"Bearer {token}"}).status == 200
+    assert [path.name for path in home.iterdir() if path.is_file()] == ["token"]
+
+
 def test_the_models_work_without_a_usable_state_folder(start_proxy, backend, home, monkeypatch):
     (home / "file").touch()
     monkeypatch.setenv("ANYPORT_HOME", str(home / "file" / "folder"))

@@ -3,7 +3,6 @@
 import logging
 import os
 import time
-from contextlib import suppress
 from pathlib import Path
 from secrets import compare_digest, token_urlsafe
 from tempfile import mkstemp
@@ -127,7 +126,10 @@ def _create(path: Path, text: str) -> None:
     try:
         with os.fdopen(handle, "w") as file:
             file.write(text)
-        with suppress(FileExistsError):
+        try:
             os.link(draft, path)
+        except OSError:  # it is there by now, or the file system has no links
+            if not path.exists():
+                Path(draft).rename(path)
     finally:
-        Path(draft).unlink()
+        Path(draft).unlink(missing_ok=True)
