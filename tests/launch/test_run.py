@@ -39,6 +39,12 @@ time.sleep(60)
 """
 
 
+@pytest.mark.parametrize("secs", ["9999999", "inf"])
+def test_a_clients_timeout_is_one_that_its_timers_can_hold(desk, backend, secs):
+    given = desk.given("claude", "--backend", backend.url, "--backend-timeout-secs", secs)
+    assert given["env"]["API_TIMEOUT_MS"] == str(2**31 - 1)
+
+
 def test_the_client_owns_the_terminal_and_the_exit_status(desk, backend, home):
     desk.install("gemini", ASKS_THE_MODEL)
     done = desk.anyport("run", "gemini", "--backend", backend.url, "--key", "s3cret")

@@ -13,6 +13,8 @@ from anyport.core.errors import SetupError
 from anyport.core.json import Json, json_object
 from anyport.settings import Settings
 
+_LONGEST_TIMER_MS = 2**31 - 1  # JavaScript fires a longer one at once
+
 
 class Rejected(SetupError):
     """The proxy answered with an error."""
@@ -85,7 +87,8 @@ def error_message(body: Json) -> str:
 
 async def find_target(url: str, settings: Settings, dialect: str = "") -> Target:
     """The model that `--model` names, or the default, for a client that speaks `dialect`."""
-    proxy = Target(url, settings.key, int(settings.backend_timeout_secs * 1000))
+    patience_ms = int(min(settings.backend_timeout_secs * 1000, _LONGEST_TIMER_MS))
+    proxy = Target(url, settings.key, patience_ms)
     async with proxy_session(url, settings) as session:
         async with session.get("/v1/models", params={"client_version": "0"}) as response:
             listing = await read_json(response)
