@@ -159,7 +159,8 @@ class Desk:
         for target in given.targets if isinstance(given.targets, list) else [given.targets]:
             first, dash, last = (end.strip() for end in str(target).partition("-"))
             if dash and first in self._nodes and last in self._nodes:
-                numbers += map(str, range(int(first), int(last) + 1))
+                low, high = sorted([int(first), int(last)])
+                numbers += map(str, range(low, high + 1))
             else:
                 self._id(number := str(target).strip())  # all are checked before any is deleted
                 numbers.append(number)
