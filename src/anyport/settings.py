@@ -6,7 +6,7 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -167,9 +167,9 @@ def load_settings(
         if name not in TABLES and (value := environ.get(f"ANYPORT_{name.upper()}", "").strip())
     }
     values = {
-        **_checked(_read(path) if named or path.exists() else {}, f"{path}: `{{}}`"),
-        **_checked(variables, "ANYPORT_{}", str.upper),
-        **_checked(flags, "--{}", lambda name: name.replace("_", "-")),
+        **_checked(_read(path) if named or path.exists() else {}, lambda key: f"{path}: `{key}`"),
+        **_checked(variables, lambda key: f"ANYPORT_{key.upper()}"),
+        **_checked(flags, lambda key: "--" + key.replace("_", "-")),
     }
     settings = msgspec.convert(values, Settings, strict=False)
     for name, backend in settings.backends.items():
@@ -201,14 +201,14 @@ def _read(path: Path) -> dict[str, Any]:
         raise SetupError(f"{path} is not valid TOML: {error}.") from None
 
 
-def _checked(values: Mapping[str, Any], label: str, spell: Any = str) -> dict[str, Any]:
+def _checked(values: Mapping[str, Any], label: Callable[[str], str]) -> dict[str, Any]:
     """Validate one layer by itself, so that an error can say where the value was given."""
     layer = {name: _listed(name, value) for name, value in values.items()}
     try:
         msgspec.convert(layer, Settings, strict=False)
     except msgspec.ValidationError as error:
         problem, key = _explain(error)
-        raise SetupError(f"{label.format(spell(key))}: {problem}.") from None
+        raise SetupError(f"{label(key)}: {problem}.") from None
     return layer
 
 

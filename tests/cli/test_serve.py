@@ -106,6 +106,13 @@ def test_bad_config_files(home, capsys, config, cause):
     assert cause in refusal(capsys, "--port", 0)
 
 
+def test_a_bad_config_file_is_named_whatever_its_path(home, backend, capsys):
+    path = home / "{work}.toml"
+    path.write_text("prot = 1")
+    line = refusal(capsys, "--backend", backend.url, "--port", 0, "--config", path)
+    assert line == f"anyport: {path}: `prot`: there is no such key (did you mean `port`?)."
+
+
 def test_flags_beat_variables_which_beat_the_file(home, backend, monkeypatch, capsys):
     def window(*arguments):
         assert main(["models", *arguments]) == 0
