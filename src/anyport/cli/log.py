@@ -18,6 +18,7 @@ from anyport.core.turn import Turn
 from anyport.settings import Settings
 
 Observer = Callable[[Turn], None]
+_BINARY = getattr(os, "O_BINARY", 0)  # or Windows would end each line with CR LF
 
 
 def log_to(stream: TextIO, settings: Settings) -> Observer:
@@ -41,7 +42,7 @@ def trace_to(file: str, settings: Settings) -> Iterator[Observer]:
     path = Path(file).expanduser()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        trace = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        trace = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | _BINARY, 0o600)
     except OSError as error:
         raise SetupError(f"Cannot write the trace file {path}: {error.strerror}.") from None
 
