@@ -148,23 +148,17 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 TABLES = ("backends", "routes")  # only the config file can hold these
 
 
-def state_dir(environ: Mapping[str, str] = os.environ) -> Path:
-    return _folder(environ, "user_state_path")
+def state_dir() -> Path:
+    return _folder("user_state_path")
 
 
-def config_path(environ: Mapping[str, str] = os.environ) -> Path:
-    return _folder(environ, "user_config_path") / "config.toml"
-
-
-def load_settings(
-    flags: Mapping[str, Any], config: str | None = None, environ: Mapping[str, str] = os.environ
-) -> Settings:
-    named = config or environ.get("ANYPORT_CONFIG")
-    path = Path(named).expanduser() if named else config_path(environ)
+def load_settings(flags: Mapping[str, Any], config: str | None) -> Settings:
+    named = config or os.environ.get("ANYPORT_CONFIG")
+    path = Path(named).expanduser() if named else _folder("user_config_path") / "config.toml"
     variables = {
         name: value
         for name in Settings.__struct_fields__
-        if name not in TABLES and (value := environ.get(f"ANYPORT_{name.upper()}", "").strip())
+        if name not in TABLES and (value := os.environ.get(f"ANYPORT_{name.upper()}", "").strip())
     }
     values = {
         **_checked(_read(path) if named or path.exists() else {}, lambda key: f"{path}: `{key}`"),
@@ -182,8 +176,8 @@ def override(profile: Profile, fields: Mapping[str, Any]) -> Profile:
     return msgspec.convert({**msgspec.to_builtins(profile), **fields}, Profile)
 
 
-def _folder(environ: Mapping[str, str], usual: str) -> Path:
-    if home := environ.get("ANYPORT_HOME"):
+def _folder(usual: str) -> Path:
+    if home := os.environ.get("ANYPORT_HOME"):
         return Path(home).expanduser()
     import platformdirs
 

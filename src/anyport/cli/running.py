@@ -1,4 +1,4 @@
-"""Starts and stops a proxy, and finds one that is already running."""
+"""Starts and stops a proxy in this process."""
 
 import asyncio
 import errno
@@ -15,7 +15,7 @@ from aiohttp import web
 from anyport.backends.http.address import is_loopback
 from anyport.cli.backends import open_router
 from anyport.cli.log import trace_to
-from anyport.cli.presence import announced, find_running
+from anyport.cli.presence import announced
 from anyport.core.errors import ProxyError, SetupError
 from anyport.pipeline import Pipeline
 from anyport.pipeline.routes import NoDefaultModel, Router
@@ -23,7 +23,6 @@ from anyport.server import api
 from anyport.server.app import build_app
 from anyport.settings import Settings
 
-__all__ = ["Running", "find_running", "run_async", "running"]
 
 T = TypeVar("T")
 

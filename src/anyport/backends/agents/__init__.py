@@ -20,7 +20,7 @@ def agent_backend(name: str, config: BackendSettings, settings: Settings) -> Bac
     from anyport.backends.agents.backend import AgentBackend
     from anyport.backends.agents.registry import registry_for
 
-    driver = import_module(f"{__name__}.{config.agent or name}").DRIVER
+    driver = import_module(f"{__name__}.{config.agent}").DRIVER
     return AgentBackend(name, driver(config, _api_key(name, config)), registry_for(settings))
 
 

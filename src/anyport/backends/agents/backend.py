@@ -231,9 +231,7 @@ def _with_wishes(new: Sequence[Item], request: Request, notes: Notes) -> Sequenc
 
 
 def _note_ignored(request: Request, notes: Notes) -> None:
-    ignored = [
-        name for name in _IGNORED_OPTIONS if getattr(request.options, name) not in (None, ())
-    ]
+    ignored = [name for name in _IGNORED_OPTIONS if getattr(request.options, name) is not None]
     if request.options.parallel_calls is False:
         ignored.append("limit on parallel calls")
     if ignored:

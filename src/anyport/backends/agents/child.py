@@ -54,8 +54,8 @@ class Child:
         self, agent: str, on_message: Callable[[Json, bytes], None], on_exit: Callable[[], None]
     ) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="anyport-agent-")).resolve()
-        self.workplace = self.folder / "empty"
-        self.workplace.mkdir()
+        self._workplace = self.folder / "empty"
+        self._workplace.mkdir()
         self.ended = False
         self._agent = agent
         self._on_message = on_message
@@ -141,7 +141,7 @@ class Child:
         return await asyncio.create_subprocess_exec(
             *map(str, command),
             env=dict(env),
-            cwd=self.workplace,
+            cwd=self._workplace,
             stdin=subprocess.PIPE,
             stdout=stdout,
             stderr=stderr,

@@ -5,6 +5,6 @@ and `child` need the extra `local`, and nothing here imports them.
 """
 
 from anyport.backends.builtin.files import ModelFiles, names_model
-from anyport.backends.builtin.process import ModelServer, serve_model
+from anyport.backends.builtin.process import serve_model
 
-__all__ = ["ModelFiles", "ModelServer", "names_model", "serve_model"]
+__all__ = ["ModelFiles", "names_model", "serve_model"]

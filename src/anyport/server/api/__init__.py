@@ -8,10 +8,10 @@ from anyport.server.api.access import Access, guarded, page_url
 from anyport.server.api.browser import open_in_browser
 from anyport.server.api.events import Hub
 from anyport.server.api.feed import Feed
-from anyport.server.api.state import CONTEXT, CURATOR, body_of
+from anyport.server.api.state import CONTEXT, CURATOR
 from anyport.server.state import PIPELINE
 
-__all__ = ["body_of", "guarded", "hub_of", "listening_at", "page_url", "setup"]
+__all__ = ["guarded", "hub_of", "listening_at", "page_url", "setup"]
 
 
 def setup(app: web.Application) -> None:

@@ -39,7 +39,7 @@ def summary(session: Session, curator: Curator) -> Json:
     }
 
 
-def in_full(session: Session, curator: Curator, known: Collection[str] = ()) -> Json:
+def in_full(session: Session, curator: Curator, known: Collection[str]) -> Json:
     transcript, facts, draft = session.transcript, session.facts, curator.draft_of(session)
     return summary(session, curator) | {
         "transcript": nodes(transcript, known),
