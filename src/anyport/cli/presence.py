@@ -34,6 +34,13 @@ def find_running(lasting: bool = False) -> str | None:
     return None
 
 
+def url_at(host: str, port: int) -> str:
+    """Where this machine reaches a proxy that listens on `host`."""
+    host = host.strip("[]")
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 def _folder() -> Path:
     return state_dir() / "running"
 

@@ -15,14 +15,13 @@ from aiohttp import web
 from anyport.backends.http.address import is_loopback
 from anyport.cli.backends import open_router
 from anyport.cli.log import trace_to
-from anyport.cli.presence import announced
+from anyport.cli.presence import announced, url_at
 from anyport.core.errors import ProxyError, SetupError
 from anyport.pipeline import Pipeline
 from anyport.pipeline.routes import NoDefaultModel, Router
 from anyport.server import api
 from anyport.server.app import build_app
 from anyport.settings import Settings
-
 
 T = TypeVar("T")
 
@@ -68,7 +67,7 @@ async def running(settings: Settings, lasting: bool = True) -> AsyncIterator[Run
         exits.push_async_callback(runner.cleanup)
         for listener in sockets:
             await web.SockSite(runner, listener, backlog=1024).start()
-        urls = [_url(listener) for listener in sockets]
+        urls = [url_at(*listener.getsockname()[:2]) for listener in sockets]
         api.listening_at(app, urls[0])
         exits.enter_context(announced(urls[0], lasting))
         yield Running(urls, pipeline, app)
@@ -105,12 +104,6 @@ def _listen(host: str, port: int) -> socket.socket:
             raise SetupError(f"Port {port} is already in use. {advice}") from None
         reason = (error.strerror or str(error)).partition(" (")[0]
         raise SetupError(f"Cannot listen on {host}:{port}: {reason}.") from None
-
-
-def _url(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 async def _ask_for_default(router: Router) -> None:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from anyport.cli.backends import open_router
 from anyport.cli.options import given_flags
-from anyport.cli.presence import find_running, is_anyport
+from anyport.cli.presence import find_running, is_anyport, url_at
 from anyport.cli.running import running
 from anyport.core.errors import SetupError
 from anyport.pipeline import Pipeline
@@ -55,9 +55,7 @@ def _shared(args: argparse.Namespace, settings: Settings) -> str | None:
     """The proxy at the address that the user chose, else the newest `anyport serve`."""
     in_flags = "host" in args or "port" in args
     if settings.port[0] and (in_flags or settings.port != Settings().port):
-        host = settings.host.strip("[]")
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        url = f"http://{f'[{host}]' if ':' in host else host}:{settings.port[0]}"
+        url = url_at(settings.host, settings.port[0])
         if is_anyport(url):
             return url
     return None if in_flags else find_running(lasting=True)

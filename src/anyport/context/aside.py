@@ -61,7 +61,7 @@ def edit_aside(request: Request, transcript: Transcript) -> Request:
 def edit_compaction(request: Request, transcript: Transcript | None, prompt: str) -> Request:
     """Summarise the edited transcript, by the user's own `prompt` if there is one."""
     text = _instruction(request)
-    alone = sum(item.role not in ("system", "developer") for item in request.items) == 1
+    alone = sum(item.role not in INSTRUCTIONS for item in request.items) == 1
     found = flat.HISTORY.search(text) if alone else None
     if not found:
         request = edit_aside(request, transcript) if transcript else request

@@ -2,6 +2,7 @@
 
 from msgspec import structs
 
+from anyport.context.pieces import INSTRUCTIONS
 from anyport.core.items import Item
 from anyport.core.parts import Text
 from anyport.core.request import Request
@@ -45,7 +46,7 @@ def _command_before(items: tuple[Item, ...], end: int) -> dict[int, Item | None]
     """The user's last message, less the command that it ends with."""
     for at in reversed(range(end)):
         item = items[at]
-        if item.role not in ("system", "developer"):
+        if item.role not in INSTRUCTIONS:
             last = item.parts[-1] if item.role == "user" and item.parts else None
             if type(last) is Text and is_command(last.text):
                 return {at: revise(item, parts=item.parts[:-1]) if item.parts[:-1] else None}

@@ -6,10 +6,9 @@ from hashlib import sha256
 
 from anyport.core.json import Json
 from anyport.launch import hooks
-from anyport.launch.recipe import DUMMY_KEY, Command, Launch, Recipe, write_settings
+from anyport.launch.recipe import DUMMY_KEY, KEY_VARIABLE, Command, Launch, Recipe, write_settings
 from anyport.launch.target import Target
 
-_KEY_VARIABLE = "ANYPORT_CLIENT_KEY"
 _LOCAL_OVERRIDES = {"features.multi_agent": False, "features.goals": False, "tui.auto_recap": False}
 _FLAGS_AS_FILE = (
     r"C:\<session-flags>\config.toml" if sys.platform == "win32" else "/<session-flags>/config.toml"
@@ -31,7 +30,7 @@ def command(launch: Launch) -> Command:
         overrides |= _LOCAL_OVERRIDES
     overrides |= {f"hooks.{event}": groups for event, groups in hooks.table(launch).items()}
     overrides["hooks.state"] = _trust(hooks.command_line(launch))
-    env = {_KEY_VARIABLE: target.key or DUMMY_KEY}
+    env = {KEY_VARIABLE: target.key or DUMMY_KEY}
     return Command([*_flags(overrides), *launch.arguments], env)
 
 
@@ -39,8 +38,8 @@ def _provider(target: Target) -> Json:
     provider: Json = {"name": "anyport", "base_url": f"{target.url}/v1"}
     if target.relays_login("responses"):
         provider["requires_openai_auth"] = True
-        return provider | ({"env_http_headers": {"api-key": _KEY_VARIABLE}} if target.key else {})
-    return provider | {"env_key": _KEY_VARIABLE}
+        return provider | ({"env_http_headers": {"api-key": KEY_VARIABLE}} if target.key else {})
+    return provider | {"env_key": KEY_VARIABLE}
 
 
 def _trust(line: str) -> Json:

@@ -5,7 +5,15 @@ import re
 
 from anyport.core.errors import SetupError
 from anyport.core.json import Json
-from anyport.launch.recipe import DUMMY_KEY, Command, Launch, Recipe, merged, parse_settings
+from anyport.launch.recipe import (
+    DUMMY_KEY,
+    KEY_VARIABLE,
+    Command,
+    Launch,
+    Recipe,
+    merged,
+    parse_settings,
+)
 from anyport.launch.target import Target
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
@@ -21,7 +29,7 @@ def command(launch: Launch) -> Command:
     provider = {
         "name": "anyport",
         "npm": "@ai-sdk/openai-compatible",
-        "options": {"baseURL": f"{target.url}/v1", "apiKey": "{env:ANYPORT_CLIENT_KEY}"},
+        "options": {"baseURL": f"{target.url}/v1", "apiKey": f"{{env:{KEY_VARIABLE}}}"},
         "models": {each.model: _model(each) for each in (*others, target)},
     }
     config: Json = {
@@ -37,7 +45,7 @@ def command(launch: Launch) -> Command:
     own = parse_settings(launch.environ.get(_CONFIG, ""), _CONFIG)
     env = {
         _CONFIG: json.dumps(merged(merged(defaults, own), config), separators=(",", ":")),
-        "ANYPORT_CLIENT_KEY": target.key or DUMMY_KEY,
+        KEY_VARIABLE: target.key or DUMMY_KEY,
     }
     return Command(launch.arguments, env)
 

@@ -13,6 +13,7 @@ from anyport.core.json import Json
 from anyport.launch.target import Target
 
 DUMMY_KEY = "anyport"  # for clients that refuse to start without one
+KEY_VARIABLE = "ANYPORT_CLIENT_KEY"  # for clients whose config can name a variable
 _COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 

@@ -1,17 +1,11 @@
 """The sessions' events. A turn only marks its session; the work is done on the hub's ticks."""
 
-from collections.abc import Sequence
-
 from anyport.context.session import Session
 from anyport.context.sessions import Sessions
-from anyport.core.events import Event
-from anyport.core.json import Json
-from anyport.core.parts import Call, Reasoning, Text
-from anyport.core.reply import fold
 from anyport.core.turn import Turn
 from anyport.curator import Curator
 from anyport.server.api.events import Hub
-from anyport.server.api.views import summary
+from anyport.server.api.views import reply_parts, summary
 
 
 class Feed:
@@ -43,18 +37,7 @@ class Feed:
         self._told = {turn.id: self._tell(turn) for turn in turns}
 
     def _tell(self, turn: Turn) -> int:
-        if items := _items(turn.events[self._told.get(turn.id, 0) :]):
+        if items := reply_parts(turn.events[self._told.get(turn.id, 0) :]):
             event = {"type": "delta", "id": turn.session, "turn": turn.id, "items": items}
             self._hub.publish(event)
         return len(turn.events)
-
-
-def _items(events: Sequence[Event]) -> list[Json]:
-    items: list[Json] = []
-    for part in fold(events).item.parts:
-        match part:
-            case Text(text=text) | Reasoning(text=text) if text:
-                items.append({"type": "text" if type(part) is Text else "reasoning", "text": text})
-            case Call():
-                items.append({"type": "call", "text": part.arguments, "name": part.name})
-    return items

@@ -1,14 +1,16 @@
-"""Sessions, nodes and drafts as the API shows them. docs/api.md describes each field."""
+"""Sessions, nodes, drafts and replies as the API shows them. docs/api.md describes each field."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from hashlib import blake2b
 
 from anyport.context.effect import effect_of, tokens_by_category
 from anyport.context.pieces import Node
 from anyport.context.session import Relayed, Session
 from anyport.context.transcript import DELETED, Entry, Transcript, edited_tool, tool_name
+from anyport.core.events import Event
 from anyport.core.json import Json, dumps
-from anyport.core.parts import Result
+from anyport.core.parts import Call, Reasoning, Result, Text
+from anyport.core.reply import fold
 from anyport.core.request import Tool
 from anyport.core.tokens import tool_tokens
 from anyport.curator import Curator, Draft
@@ -77,6 +79,18 @@ def draft_view(draft: Draft, session: Session) -> Json:
         "effect": effect_of(draft.base, draft.applied_to(draft.base)),
         "stale": draft.version != session.facts.version,
     }
+
+
+def reply_parts(events: Sequence[Event]) -> list[Json]:
+    """What a reply, or a stretch of one, says."""
+    parts: list[Json] = []
+    for part in fold(events).item.parts:
+        match part:
+            case Text(text=text) | Reasoning(text=text) if text:
+                parts.append({"type": "text" if type(part) is Text else "reasoning", "text": text})
+            case Call():
+                parts.append({"type": "call", "text": part.arguments, "name": part.name})
+    return parts
 
 
 def _node(

@@ -85,9 +85,7 @@ async def refuse_compaction(http: web.Request) -> web.StreamResponse:
 async def get_response(http: web.Request) -> web.StreamResponse:
     response = _known(http)
     if response is None:
-        if _issuer(http):
-            return await pass_through(http, b"")
-        raise _unknown_response()
+        return await _from_issuer(http)
     if http.query.get("stream") == "true":
         raise BadField("stream", "a stored response can only be read whole")
     return json_response(response)
@@ -98,9 +96,7 @@ async def cancel_response(http: web.Request) -> web.StreamResponse:
     await http.app[_BACKGROUND].cancel(http.match_info["id"])
     if response := _known(http):
         return json_response(response)
-    if _issuer(http):
-        return await pass_through(http, b"")
-    raise _unknown_response()
+    return await _from_issuer(http)
 
 
 @routes.delete("/v1/responses/{id}")
@@ -108,9 +104,7 @@ async def delete_response(http: web.Request) -> web.StreamResponse:
     response_id, store, issuer = http.match_info["id"], http.app[_STORE], _issuer(http)
     await http.app[_BACKGROUND].cancel(response_id)
     if store.response(response_id) is None:
-        if issuer:
-            return await pass_through(http, b"")
-        raise _unknown_response()
+        return await _from_issuer(http)
     if issuer:  # its copy must go too
         path = f"/responses/{quote(response_id, safe='')}"
         async with issuer.relay("DELETE", path, wire.NAME, http.headers, b"") as reply:
@@ -131,6 +125,14 @@ def _issuer(http: web.Request) -> HttpBackend | None:
     if isinstance(backend, HttpBackend) and backend.dialect == wire.NAME:
         return None if wire.is_own_id(http.match_info["id"]) else backend
     return None
+
+
+async def _from_issuer(http: web.Request) -> web.StreamResponse:
+    """For a response that is not held here."""
+    if _issuer(http):
+        return await pass_through(http, b"")
+    message = "No such response: only recent ones are kept, and only until anyport stops."
+    raise ProxyError(404, "response_not_found", message)
 
 
 async def _decode(http: web.Request, body: bytes) -> Request:
@@ -159,8 +161,3 @@ def _compaction_disabled() -> ProxyError:
         "Remote compaction is disabled; in Codex, use a custom provider, which compacts itself."
     )
     return ProxyError(410, "remote_compact_disabled", message)
-
-
-def _unknown_response() -> ProxyError:
-    message = "No such response: only recent ones are kept, and only until anyport stops."
-    return ProxyError(404, "response_not_found", message)

@@ -5,10 +5,9 @@ from contextlib import suppress
 from anyport.core.errors import ProxyError
 from anyport.core.events import Event
 from anyport.core.json import Json
-from anyport.core.parts import Call, Reasoning, Text
-from anyport.core.reply import fold
 from anyport.dialects import dialect_named
 from anyport.dialects.framing import Lines, ServerSentEvents
+from anyport.server.api.views import reply_parts
 
 _ENDINGS = {
     "/chat/completions": "chat",
@@ -41,11 +40,4 @@ def read_back(dialect_name: str, reply: str) -> list[Json]:
             for payload in [*frames.feed(data), *frames.close()]:
                 reader.frame(payload, events)
             reader.close(events)
-    parts: list[Json] = []
-    for part in fold(events).item.parts:
-        match part:
-            case Text(text=text) | Reasoning(text=text) if text:
-                parts.append({"type": "text" if type(part) is Text else "reasoning", "text": text})
-            case Call():
-                parts.append({"type": "call", "text": part.arguments, "name": part.name})
-    return parts
+    return reply_parts(events)
