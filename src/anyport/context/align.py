@@ -89,7 +89,8 @@ def _unique_calls(pieces: list[Piece]) -> set[tuple[str, str]]:
     return {call for call, times in seen.items() if times == 1}
 
 
-def _unanswered(piece: Piece) -> bool:
+def _is_input(piece: Piece) -> bool:
+    """Anything that the model did not say."""
     return piece.content.role != "assistant"
 
 
@@ -106,10 +107,10 @@ class _Matcher:
         pairs = self._run(old, settled)
         taken = {piece.id for piece in pairs.values()}
         rest = list(takewhile(lambda piece: piece.id not in taken, reversed(old)))[::-1]
-        reply = next((piece for piece in reversed(settled) if not _unanswered(piece)), None)
-        near = list(takewhile(_unanswered, rest)) if reply is None or reply.id in pairs else []
+        reply = next((piece for piece in reversed(settled) if not _is_input(piece)), None)
+        near = list(takewhile(_is_input, rest)) if reply is None or reply.id in pairs else []
         if self._rewritten:  # a prompt that overflowed is sent again after the summary
-            near += list(takewhile(_unanswered, reversed(rest[len(near) :])))[::-1]
+            near += list(takewhile(_is_input, reversed(rest[len(near) :])))[::-1]
         return pairs | self._run(near, typed)
 
     def _token(self, piece: Piece) -> Hashable:

@@ -18,7 +18,7 @@ from anyport.context.transcript import (
     Step,
     Transcript,
     entries,
-    is_locked,
+    locked_error,
     tool_id,
     tool_name,
 )
@@ -129,7 +129,7 @@ class Editor:
         if node is None:
             raise InvalidEdit(f"There is no node or item {id_!r}.")
         if node.locked:
-            raise is_locked(node)
+            raise locked_error(node)
         return node, [piece for piece in node.pieces if id_ in (node.id, piece.id)]
 
     def _delete(self, id_: str) -> None:

@@ -11,7 +11,7 @@ from anyport.context import handmade
 from anyport.context.editor import Editor, with_text
 from anyport.context.edits import Delete, Replace, Restore
 from anyport.context.pieces import Node, split
-from anyport.context.transcript import Entry, InvalidEdit, Transcript, is_locked
+from anyport.context.transcript import Entry, InvalidEdit, Transcript, locked_error
 from anyport.core.items import Item
 
 # Other tools have more roles for a node. To the model, these are all the user.
@@ -114,7 +114,7 @@ def _update(editor: Editor, node: Node, items: list[Any]) -> list[Any]:
     kept = dict(zip(in_order, items, strict=False)) if ids[: len(in_order)] == in_order else {}
     added = items[len(kept) :]
     if added and node.locked:
-        raise is_locked(node)
+        raise locked_error(node)
     for id_ in kept.keys() - before.keys():
         editor.apply(Restore(id_))
     now = shown()

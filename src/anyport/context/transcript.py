@@ -142,7 +142,7 @@ class Transcript(Struct, frozen=True, kw_only=True, dict=True):
     ) -> "Transcript":
         for node in self.nodes:
             if node.locked and any(piece.id in patch for piece in node.pieces):
-                raise is_locked(node)
+                raise locked_error(node)
         return structs.replace(
             self,
             changes=patched(self.changes, patch),
@@ -153,7 +153,7 @@ class Transcript(Struct, frozen=True, kw_only=True, dict=True):
         )
 
 
-def is_locked(node: Node) -> InvalidEdit:
+def locked_error(node: Node) -> InvalidEdit:
     return InvalidEdit(f"Node {node.id} is locked. Unlock it first.")
 
 

@@ -1,1 +1,1 @@
-"""The model routes, one file for each dialect."""
+"""The model routes, one file for each dialect, and `status` for the routes that they share."""

@@ -8,7 +8,7 @@ from anyport.core.turn import Turn
 from anyport.pipeline import Pipeline
 from anyport.server.api.events import Hub
 from anyport.server.workbench.hiding import hider_for
-from anyport.server.workbench.record import Row, Wire, row_of, session_of, wire_of
+from anyport.server.workbench.record import Row, Wire, row_of, session_id_of, wire_of
 
 MAX_ROWS = 500
 MAX_BYTES = 16 << 20  # a row outlives its bytes
@@ -70,7 +70,7 @@ class Recent:
 
     def forget(self, session: Session) -> None:
         ids = [id_ for id_, row in self._rows.items() if row.session == session.id]
-        ids += [id_ for id_, turn in self._running.items() if session_of(turn) == session.id]
+        ids += [id_ for id_, turn in self._running.items() if session_id_of(turn) == session.id]
         for id_ in ids:
             self._drop(id_)
 

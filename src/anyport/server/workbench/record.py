@@ -99,7 +99,7 @@ def row_of(turn: Turn) -> Row:
         client=turn.client,
         dialect=request.dialect,
         kind=turn.kind,
-        session=session_of(turn),
+        session=session_id_of(turn),
         path=turn.path[:_MAX_NAME_CHARS],
         stream=request.stream,
         asked_model=request.model[:_MAX_NAME_CHARS],
@@ -128,7 +128,7 @@ def wire_of(turn: Turn) -> Wire:
     return Wire(turn.headers, turn.received, turn.sent, legs, turn.notes)
 
 
-def session_of(turn: Turn) -> str:
+def session_id_of(turn: Turn) -> str:
     """A client may ask for a title before the conversation's first request."""
     return turn.session or (turn.conversation and session_id(turn.conversation))
 
