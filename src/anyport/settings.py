@@ -124,7 +124,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         bool, _doc("Answer Gemini CLI's routing call without the model.")
     ] = True
 
-    agent_max_sessions: Annotated[int, _doc("Live sessions of a CLI agent.", "N", ge=1)] = 6
+    agent_max_sessions: Annotated[int, _doc("Live sessions of all CLI agents.", "N", ge=1)] = 6
     agent_idle_secs: Annotated[float, _doc("When an idle agent session ends.", "SECS", gt=0)] = 1800
     agent_silence_secs: Annotated[
         float, _doc("How long an agent may stay silent.", "SECS", gt=0)
