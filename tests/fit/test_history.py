@@ -95,6 +95,28 @@ def test_long_names_are_shortened_and_restored(proxy, backend, dialect):
     assert backend.last.calls == [(backend.last.tools[1], {"city": "A"})]
 
 
+@pytest.mark.parametrize("special_tools", ["true", "false"])
+def test_refused_argument_names_are_changed_and_restored(start_proxy, scripted, special_tools):
+    backend = scripted("messages")
+    config = f"""
+        [backends.b]
+        url = "{backend.url}"
+        dialect = "messages"
+        profile.special_tools = {special_tools}
+    """
+    schema = {"type": "object", "properties": {"$filter": {"type": "string"}}}
+
+    def call(seen):
+        (name,) = seen.body["tools"][0]["input_schema"]["properties"]
+        assert name != "$filter"
+        return Say(calls=[("find", {name: "x"})])
+
+    backend.script(call)
+    tools = [{"name": "find", "parameters": schema}]
+    talk = start_proxy(config=config).conversation("messages", tools=tools)
+    assert talk.ask("Hi").calls == [("find", {"$filter": "x"})]
+
+
 def test_mistral_gets_ids_of_nine_characters(proxy_for, scripted):
     backend = scripted(models=["Devstral-Small"])
     history = [USER, calling(("toolu_01", "a")), result("X", "toolu_01")]

@@ -26,7 +26,7 @@ _FREE_TEXT = dumps(
 
 @dataclass
 class Toolset:
-    """A fitted tool list. With `native`, the backend takes the client's tools as they are."""
+    """A fitted tool list. With `native`, tools keep their kinds and namespaces."""
 
     profile: Profile
     native: bool
@@ -68,22 +68,20 @@ class Toolset:
     def restore(self, call: Call) -> Call:
         """A call of the reply, as the client must see it."""
         tool = self.originals.get(call.name)
-        if tool is None or tool.kind == "hosted":
+        if tool is None:
             return call
-        if self.native:
-            return call if tool.name == call.name else revise(call, name=tool.name)
         arguments = call.arguments
-        if tool.kind == "custom":
+        if tool.kind == "custom" and not self.native:
             arguments = _free_text(arguments)
         elif (renamed := self.argument_names.get(call.name)) and (given := json_object(arguments)):
             arguments = _with_keys(given, {new: old for old, new in renamed.items()})
-        namespace = "" if tool.namespace == _DEFAULT_NAMESPACE else tool.namespace
-        restored = (tool.name, arguments, tool.kind, namespace)
+        kind, namespace = tool.kind, "" if tool.namespace == _DEFAULT_NAMESPACE else tool.namespace
+        if self.native:
+            kind, namespace = call.kind, call.namespace
+        restored = (tool.name, arguments, kind, namespace)
         if restored == (call.name, call.arguments, call.kind, call.namespace):
             return call
-        return revise(
-            call, name=tool.name, arguments=arguments, kind=tool.kind, namespace=namespace
-        )
+        return revise(call, name=tool.name, arguments=arguments, kind=kind, namespace=namespace)
 
 
 _fitted: Bounded[tuple[tuple[Tool, ...], Profile, bool], Toolset] = Bounded(4 << 20)
