@@ -87,6 +87,14 @@ def test_the_first_generation_of_function_calling(proxy, backend):
     assert (backend.last.calls, backend.last.results) == ([("get_weather", {"city": "A"})], ["ok"])
 
 
+@pytest.mark.parametrize("functions", [None, [], [WEATHER | {"name": "unused"}]])
+def test_functions_beside_tools_do_not_change_the_form_of_the_reply(proxy, backend, functions):
+    backend.script(Say(calls=[("get_weather", {"city": city}) for city in "AB"]))
+    body = HI | {"tools": [{"type": "function", "function": WEATHER}], "functions": functions}
+    (choice,) = proxy.post(PATH, body).json()["choices"]
+    assert (choice["finish_reason"], len(choice["message"]["tool_calls"])) == ("tool_calls", 2)
+
+
 def test_a_refusal_and_the_name_of_the_reasoning_field_survive(proxy, backend):
     backend.respond = lambda _: Bytes(
         [chunk({"reasoning": "Hm"}), chunk({"refusal": "No"}, "stop")]

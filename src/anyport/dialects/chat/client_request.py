@@ -34,13 +34,15 @@ def decode_request(body: bytes) -> Request:
     items = decode_items(messages, _message, "messages")
     if not items:
         raise BadField("messages", "it needs at least one message")
+    listed = _allowed(decode_field(tools, _tools, "tools"), parameters.tool_choice)
+    if listed:
+        fields.pop("functions", None)  # it would ask for a reply in the old form
     return Request(
         dialect=NAME,
         model=parameters.model or "",
         stream=bool(parameters.stream),
         items=items,
-        tools=_allowed(decode_field(tools, _tools, "tools"), parameters.tool_choice)
-        or decode_field(fields.get("functions"), _functions, "functions"),
+        tools=listed or decode_field(fields.get("functions"), _functions, "functions"),
         options=options,
         fields=fields,
         sent_options=options,
