@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.script import PNG, WEATHER, Bytes
+from tests.support.script import PNG, WEATHER, Bytes, Refused, Say
 from tests.support.sdks.messages import client
 from tests.support.wires.messages import block_frames, ending, event, message, signature
 
@@ -280,6 +280,17 @@ def test_no_more_than_four_breakpoints_are_sent(sent, proxy, automatic, kept):
 
     blocks = [*body["system"], *body["messages"][0]["content"]]
     assert "".join(block["text"] for block in blocks if "cache_control" in block) == kept
+    assert "cache_markers_dropped" in proxy.notes
+
+
+def test_a_backend_that_refuses_breakpoints_gets_none(proxy, backend):
+    refusal = Refused("system.0.cache_control: Extra inputs are not permitted")
+    backend.respond = lambda seen: refusal if b"cache_control" in seen.raw else Say("Fine.")
+    text = {"type": "text", "text": "a", **MARK}
+    history = [user(text), assistant(CALL | MARK), user(RESULT | {"content": [text]})]
+    body = request(*history, system=[text], tools=[TOOL | MARK], **MARK)
+
+    assert proxy.post("/v1/messages", body).json()["content"][0]["text"] == "Fine."
     assert "cache_markers_dropped" in proxy.notes
 
 

@@ -17,10 +17,15 @@ _MARKER = "cache_control"
 def place_breakpoints(body: Json, request: Request, profile: Profile, notes: Notes) -> None:
     automatic = bytes(body.get(_MARKER, b"null")) != b"null"  # the API then adds one itself
     markers = _count(request)
-    if markers + automatic > MAX_BREAKPOINTS:
+    if _MARKER in profile.dropped_fields:
+        if markers:
+            for block in _marked_blocks(body):
+                del block[_MARKER]
+            notes.add("cache_markers_dropped", "The backend takes none.")
+    elif markers + automatic > MAX_BREAKPOINTS:
         _keep_only(body, MAX_BREAKPOINTS - automatic)
         notes.add("cache_markers_dropped", f"The backend takes at most {MAX_BREAKPOINTS}.")
-    elif not markers and request.dialect != NAME and _MARKER not in profile.dropped_fields:
+    elif not markers and request.dialect != NAME:
         _mark(body)
         notes.add("cache_markers_added", "The client's protocol cannot ask for caching.")
 
@@ -45,11 +50,15 @@ def _mark(body: Json) -> None:
 
 def _keep_only(body: Json, allowed: int) -> None:
     """Keep the first, which covers the preamble, and the last ones, which cover the most."""
+    for block in _marked_blocks(body)[1 : 1 - allowed]:
+        del block[_MARKER]
+
+
+def _marked_blocks(body: Json) -> list[Json]:
+    """Parses the raw parts of `body` in place, so that the blocks can be changed."""
     sections = [name for name in ("tools", "system", "messages") if name in body]
     body.update({name: parse(dumps(body[name]), ANY, name) for name in sections})
-    marked = [block for name in sections for block in _marked(body[name])]
-    for block in marked[1 : 1 - allowed]:
-        del block[_MARKER]
+    return [block for name in sections for block in _marked(body[name])]
 
 
 def _marked(blocks: Any) -> Iterator[Json]:
