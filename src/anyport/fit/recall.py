@@ -42,8 +42,8 @@ class _Hidden:
         reasoning = self.reasoning if lost_seal or not any(p.text or p.seal for p in echoed) else ()
         seals = iter(self.call_seals)
         restored = []
-        for item in turn:
-            parts: list[Part] = [*reasoning] if item is turn[0] else []
+        for position, item in enumerate(turn):  # equal items may be one object
+            parts: list[Part] = [] if position else [*reasoning]
             for part in item.parts:
                 if type(part) is Call and (seal := next(seals, None)) and not part.seal:
                     parts.append(revise(part, seal=seal))
