@@ -106,6 +106,15 @@ def test_arguments_are_checked_against_the_schema_that_the_client_sent():
     assert through(Call("c", "f", '{"n": "50"}'), tools)[1] == "abstain_invalid_arguments"
 
 
+def test_a_reference_may_lead_through_an_array():
+    either = {"anyOf": [{"type": "integer"}, {"type": "null"}]}
+    schema = {"properties": {"a": either, "b": {"$ref": "#/properties/a/anyOf/0"}}}
+    call, _ = through(
+        Call("c", "f", '{"b": "1"}'), (Tool("f", schema=json.dumps(schema).encode()),)
+    )
+    assert call.arguments == '{"b":1}'
+
+
 def test_a_reference_is_never_fetched(backend, tmp_path):
     (tmp_path / "s.json").write_text('{"type": "string"}')
     properties = {

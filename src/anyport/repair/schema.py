@@ -109,6 +109,8 @@ class Schema:
             return {}
         target: Any = self._root
         for step in unquote(reference).split("/")[1:]:
+            if isinstance(target, list):
+                target = {str(index): member for index, member in enumerate(target)}
             key = step.replace("~1", "/").replace("~0", "~")
             target = target.get(key) if isinstance(target, dict) else None
         return target
