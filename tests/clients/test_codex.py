@@ -67,6 +67,14 @@ def test_the_error_stands_where_compaction_cannot_help(overflow):
     assert overflow(kind="compaction") is None
 
 
+def test_a_codex_that_speaks_chat_gets_the_error(proxy, backend):
+    backend.script(TOO_LONG)
+    body = {"model": "scripted", "messages": [{"role": "user", "content": "Work."}]}
+    headers = {"user-agent": "codex_cli_rs/0.60.0", "session_id": "s"}
+    reply = proxy.post("/v1/chat/completions", body, headers)
+    assert (reply.status, reply.json()["error"]["code"]) == (400, "context_length_exceeded")
+
+
 def test_other_responses_clients_get_the_standard_error(proxy, backend):
     backend.script(TOO_LONG)
     reply = proxy.post("/v1/responses", history(3), {"session-id": "s"})

@@ -11,8 +11,8 @@ from anyport.core.json import Json, json_object
 from anyport.core.request import Request
 from anyport.core.tokens import request_tokens
 from anyport.core.turn import Kind, Turn
+from anyport.dialects.responses import wire as responses
 
-GO_ON = Finish("stop", label="continue")  # the Responses dialect's `end_turn: false`
 _METADATA = "x-codex-turn-metadata"
 _PAST_ANY_WINDOW = 2_000_000
 _MAX_FUTILE_COMPACTIONS = 2
@@ -59,6 +59,8 @@ class Codex(Client):
 
     def on_overflow(self, error: Overflow, request: Request, turn: Turn) -> list[Event] | None:
         """An empty reply that leaves the turn open, with a usage past Codex's limit."""
+        if request.dialect != responses.NAME:
+            return None  # no other dialect can leave a turn open
         if turn.kind not in ("main", "subagent") or not turn.conversation:
             return None  # given the error, Codex trims its own compaction request
         tokens = max(error.tokens or request_tokens(request), (error.window or 0) + 1)
@@ -68,7 +70,7 @@ class Codex(Client):
         self._signals.put(turn.conversation, signal)
         turn.notes.add("compaction_requested", "The prompt overflowed; Codex was told to compact.")
         model = turn.attempt.model if turn.attempts else request.model
-        return [Start(model), Usage(fresh=signal.tokens), GO_ON]
+        return [Start(model), Usage(fresh=signal.tokens), Finish("stop", label=responses.GO_ON)]
 
 
 def _next_signal(last: _Signal | None, turn: Turn, tokens: int) -> _Signal | None:
