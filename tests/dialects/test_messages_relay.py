@@ -294,6 +294,12 @@ def test_a_backend_that_refuses_breakpoints_gets_none(proxy, backend):
     assert "cache_markers_dropped" in proxy.notes
 
 
+def test_a_null_budget_does_not_stop_a_count(proxy):
+    thinking = {"type": "adaptive", "budget_tokens": None}
+    body = {"model": "scripted", "messages": [HI], "thinking": thinking}
+    assert proxy.post("/v1/messages/count_tokens", body).json()["input_tokens"] > 0
+
+
 def test_tokens_are_counted_by_the_backend(proxy, backend):
     counted = client(proxy.url).messages.count_tokens(model="scripted", messages=[HI])
 

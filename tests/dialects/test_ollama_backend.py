@@ -4,7 +4,11 @@ import json
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
+from anyport.core.notes import Notes
+from anyport.core.profile import Profile
+from anyport.dialects.ollama import DIALECT, decode_generate_request
 from tests.support.script import PNG, WEATHER, Bytes, Refused, Say
 from tests.support.sdks import Failed
 from tests.support.wires.ollama import STREAM_TYPE, line
@@ -149,6 +153,14 @@ def test_generate_keeps_what_chat_has_no_word_for(proxy, backend):
     assert proxy.post("/api/generate", body).json().items() >= done.items()
     assert backend.last.path == "/api/generate"
     assert backend.last.body.items() >= body.items()
+
+
+def test_an_edited_prompt_notes_only_the_fields_that_were_set():
+    body = {"prompt": "a", "suffix": "c", "template": "", "context": None, "raw": False}
+    request, notes = decode_generate_request(json.dumps(body).encode()), Notes()
+    edited = replace(request, items=request.items * 2)
+    assert DIALECT.encode_request(edited, Profile(dialect="ollama"), notes).path == "/chat"
+    assert [note.detail for note in notes] == ["An edited prompt goes without suffix."]
 
 
 def test_a_stream_of_its_own_dialect_keeps_what_we_do_not_know(proxy, backend):

@@ -29,7 +29,7 @@ def encode_options(request: Request, profile: Profile, notes: Notes) -> Json:
     if not request.tools:
         body.pop("tool_choice", None)
     if request.options.max_tokens is None:
-        budget = _object(body, "thinking").get("budget_tokens", 0)
+        budget = _object(body, "thinking").get("budget_tokens") or 0
         body["max_tokens"] = profile.max_output or DEFAULT_MAX_TOKENS + budget
         notes.add("max_tokens_set", f"The backend needs an output limit: {body['max_tokens']}.")
     _settle_thinking(body, request, notes)

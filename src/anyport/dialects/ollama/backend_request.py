@@ -13,7 +13,7 @@ from anyport.core.profile import Profile
 from anyport.core.request import Options, Request, Tool, ToolChoice
 from anyport.dialects.base import Outgoing
 from anyport.dialects.encoding import note_unsupported, option_fields
-from anyport.dialects.ollama.wire import GENERATE_FIELDS, NAME, encode_call, is_generate
+from anyport.dialects.ollama.wire import GENERATE_FIELDS, NAME, UNSET, encode_call, is_generate
 
 
 def encode_request(request: Request, profile: Profile, notes: Notes) -> Outgoing:
@@ -29,7 +29,7 @@ def encode_request(request: Request, profile: Profile, notes: Notes) -> Outgoing
         if [item.role for item in request.items] == ["user"] and not request.tools:
             return Outgoing("/generate", body | _prompt(request))
         del body["prompt"]
-        if lost := [name for name in GENERATE_FIELDS if body.pop(name, None)]:
+        if lost := [n for n in GENERATE_FIELDS if bytes(body.pop(n, b"null")) not in UNSET]:
             notes.add("option_dropped", f"An edited prompt goes without {', '.join(lost)}.")
     body["messages"] = list(_messages(request))
     if request.tools:

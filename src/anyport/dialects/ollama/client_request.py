@@ -25,7 +25,6 @@ _TRANSLATED_OPTIONS = frozenset(wire.ModelOptions.__struct_fields__)
 _MESSAGE_FIELDS = frozenset(wire.Message.__struct_fields__) - {"name"}
 _TOOL_FIELDS = frozenset(wire.Tool.__struct_fields__)
 _SPEAKERS: dict[str, Role] = {"system": "system", "developer": "developer", "user": "user"}
-_UNSET = (b"null", b'""', b"false", b"[]")  # Go clients send every field
 
 # Ollama's images have no media type. These are the first bytes of each format, in base64.
 _MAGIC = {"/9j/": "image/jpeg", "R0lGOD": "image/gif", "UklGR": "image/webp", "Qk": "image/bmp"}
@@ -74,7 +73,7 @@ def _request(
 
 def _untranslated(fields: dict[str, Raw], parameters: wire.Parameters) -> Iterator[str]:
     for name, raw in fields.items():
-        if name not in _TRANSLATED and bytes(raw) not in _UNSET:
+        if name not in _TRANSLATED and bytes(raw) not in wire.UNSET:
             yield name
     for name in parse(fields["options"], FIELDS) if parameters.options else ():
         if name not in _TRANSLATED_OPTIONS:

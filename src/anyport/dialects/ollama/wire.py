@@ -14,6 +14,7 @@ from anyport.core.source import Source, revise
 
 NAME = "ollama"
 GENERATE_FIELDS = ("suffix", "template", "context", "raw")  # /api/chat has nothing like them
+UNSET = (b"null", b'""', b"false", b"[]")  # Go clients send every field
 
 
 class Function(Struct):
