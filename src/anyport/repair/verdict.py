@@ -21,8 +21,6 @@ _TARGET = re.compile(r"(?:path|file|filename|dir|directory|folder|url|command|cm
 def judge(final: FinalCalls, toolbox: Toolbox, request: Request) -> list[Checked]:
     """The calls to make, or raise Abstain."""
     reading = final.reading
-    if reading.in_call:
-        raise Abstain("abstain_malformed_unrecoverable_json")
     if final.place == "shown" or not (reading.marked or final.place == "start"):
         raise Abstain("abstain_only_thought" if final.in_thinking else "abstain_quoted_call")
     if request.options.output and not reading.marked:

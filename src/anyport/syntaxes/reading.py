@@ -59,7 +59,7 @@ class Reading:
     fenced: bool = False
     in_call: bool = False  # a call has clearly begun and not ended; afterwards: it is broken
     closed_at: int = 0  # the offset after the last closer, if no call follows that
-    ends_text: bool = False  # nothing follows it
+    ends_text: bool = False  # nothing follows it; never so while `in_call`
     channel: str = ""  # it was a harmony header that opens this channel instead of a call
 
     def add(self, call: Written) -> None:

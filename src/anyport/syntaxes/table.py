@@ -22,23 +22,14 @@ def _dsml(slash: str) -> tuple[str, ...]:
     return tuple(f"<{slash}{space}{kind}>" for space in tagged.DSML for kind in kinds)
 
 
-# Payloads, which need no marks when they are the whole reply.
+# Those that are told by their payload. All but GLM need no marks when they are the whole reply.
 JSON = Syntax("Bare JSON", "repaired_json_content", _CALL)
 FENCED = Syntax("Fenced JSON", "repaired_markdown_json", f"```json\n{_CALL}\n```")
 SNIPPET = Syntax("Snippet", "repaired_toolname_snippet", 'f{k: "v"}')
 PYTHONIC = Syntax(
     "Pythonic", PYTHON, '[f(k="v")]', opens=("<|python_start|>",), closes=("<|python_end|>",)
 )
-TOOL_CODE = Syntax("Gemma 3", PYTHON, '```tool_code\nprint(f(k="v"))\n```')
 GLM = Syntax("GLM", XML, "<tool_call>f<arg_key>k</arg_key><arg_value>v</arg_value></tool_call>")
-HARMONY = Syntax(
-    "gpt-oss harmony",
-    TOKENS,
-    '<|channel|>commentary to=functions.f <|constrain|>json<|message|>{"k":"v"}<|call|>',
-    opens=harmony.TOKENS,
-    closes=("<|call|>",),
-    read=harmony.read_harmony,
-)
 
 SYNTAXES = (
     Syntax(
@@ -115,7 +106,14 @@ SYNTAXES = (
         closes=("<|/tool_call|>", "</function_call>"),
     ),
     Syntax("Phi-4-mini", TOKENS, f"functools[{_CALL}]", opens=("functools[",), anywhere=False),
-    HARMONY,
+    Syntax(
+        "gpt-oss harmony",
+        TOKENS,
+        '<|channel|>commentary to=functions.f <|constrain|>json<|message|>{"k":"v"}<|call|>',
+        opens=harmony.TOKENS,
+        closes=("<|call|>",),
+        read=harmony.read_harmony,
+    ),
     Syntax(
         "gpt-oss without its tokens",
         TOKENS,
@@ -176,7 +174,7 @@ SYNTAXES = (
         remarks=True,
     ),
     PYTHONIC,
-    TOOL_CODE,
+    Syntax("Gemma 3", PYTHON, '```tool_code\nprint(f(k="v"))\n```'),
     JSON,
     FENCED,
     SNIPPET,

@@ -104,7 +104,7 @@ class Writer(ReplyWriter):
     def whole(self, events: list[Event]) -> bytes:
         for event in events:
             self._take(event)
-        return dumps(self._last_chunk())
+        return self._last_chunk()
 
     def write(self, events: list[Event]) -> bytes:
         if len(events) == 1 and type(delta := events[0]) is TextDelta:  # noqa: SIM102
@@ -122,7 +122,7 @@ class Writer(ReplyWriter):
         return b"".join(out)
 
     def end(self) -> bytes:
-        return self._frame(dumps(self._last_chunk()))
+        return self._frame(self._last_chunk())
 
     def fail(self, error: ProxyError) -> bytes:
         # Bare JSON, as Google sends it. The JavaScript SDK takes an error event for a chunk.
@@ -192,11 +192,11 @@ class Writer(ReplyWriter):
     def _chunk(self) -> bytes:
         return dumps(self._response())
 
-    def _last_chunk(self) -> Json:
+    def _last_chunk(self) -> bytes:
         for finish in self._finishes or [Finish("stop")]:
             self._waiting[finish.choice].finish = finish.label or _LABELS[finish.reason]
         usage = self._usage and _usage(self._usage, self._extras.usage)
-        return self._response() | present(usageMetadata=usage)
+        return dumps(self._response() | present(usageMetadata=usage))
 
 
 class ArrayWriter(Writer):

@@ -6,12 +6,12 @@ import msgspec
 from msgspec.json import Decoder
 
 from anyport.core.errors import BadField
-from anyport.core.events import Event, Finish, Passthrough, Start, Usage
+from anyport.core.events import Event, Finish, FinishReason, Passthrough, Start, Usage
 from anyport.core.json import Json, check_depth, dumps, parse, present
 from anyport.dialects.base import ReplyReader
 from anyport.dialects.messages import wire
 from anyport.dialects.messages.backend_content import BlockReader
-from anyport.dialects.messages.wire import NAME, MessageFields, UnknownEvent, finish_reason
+from anyport.dialects.messages.wire import NAME, MessageFields, UnknownEvent
 from anyport.dialects.refusals import read_refusal
 
 _OBJECT = Decoder(Json)
@@ -24,6 +24,12 @@ _EVENTS = frozenset(
     {"message_start", "message_delta", "message_stop"}
     | {"content_block_start", "content_block_delta", "content_block_stop"}
 )
+_REASONS: dict[str, FinishReason] = {
+    "tool_use": "tool_calls",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "content_filter",
+}
 _PLAIN_REASONS = ("end_turn", "stop_sequence", "tool_use", "max_tokens")
 
 
@@ -138,7 +144,7 @@ def _object(data: bytes) -> Json:
 
 def _finish(stop_reason: str, sequence: str | None) -> Finish:
     label = "" if stop_reason in _PLAIN_REASONS else stop_reason
-    return Finish(finish_reason(stop_reason), stop_sequence=sequence, label=label)
+    return Finish(_REASONS.get(stop_reason, "stop"), stop_sequence=sequence, label=label)
 
 
 def _without(fields: Json, *names: str) -> Json:

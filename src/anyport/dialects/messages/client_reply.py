@@ -7,7 +7,7 @@ from anyport.core.json import Json, dumps
 from anyport.core.request import Request
 from anyport.dialects.base import ReplyWriter
 from anyport.dialects.messages.client_content import BlockStream, fold_blocks, named_event
-from anyport.dialects.messages.wire import NAME, MessageFields, UnknownEvent, finish_reason
+from anyport.dialects.messages.wire import NAME, MessageFields, UnknownEvent
 
 _PING = named_event({"type": "ping"})
 _STOP_REASONS = {
@@ -144,13 +144,9 @@ class Writer(ReplyWriter):
         }
 
     def _stop(self) -> Json:
-        finish, own = self._finish, self._start.dialect == NAME
-        reason = _STOP_REASONS[finish.reason]
+        finish = self._finish
         sequence = finish.stop_sequence if finish.reason == "stop" else None
-        if sequence:
-            reason = "stop_sequence"
-        elif finish.label and own and finish_reason(finish.label) == finish.reason:
-            reason = finish.label
+        reason = "stop_sequence" if sequence else finish.label or _STOP_REASONS[finish.reason]
         return {"stop_reason": reason, "stop_sequence": sequence}
 
     def _extra(self, event: str) -> MessageFields:

@@ -4,7 +4,6 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Raw, Struct
 
-from anyport.core.events import FinishReason
 from anyport.core.json import Json
 
 NAME = "messages"
@@ -126,17 +125,6 @@ class Parameters(Struct):
 
 
 # A reply.
-
-_REASONS: dict[str, FinishReason] = {
-    "tool_use": "tool_calls",
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "content_filter",
-}
-
-
-def finish_reason(stop_reason: str) -> FinishReason:
-    return _REASONS.get(stop_reason, "stop")
 
 
 class OutputDetails(Struct):

@@ -37,7 +37,6 @@ class Writer(ReplyWriter):
         self._response = envelope.begun(request)
         self._output = Output(streaming=True)
         self._opened = False
-        self._same_dialect = False
         self._usage: Usage | None = None
         self._backend_usage: Raw | None = None
         self._finish = Finish("stop")
@@ -74,7 +73,6 @@ class Writer(ReplyWriter):
                 self._keep(event.payload)
             elif type(event) is Start:
                 self._response["model"] = event.model or self.request.model
-                self._same_dialect = event.dialect == NAME
             elif type(event) is Usage:
                 self._usage = event
             elif type(event) is Finish:
@@ -133,7 +131,7 @@ class Writer(ReplyWriter):
         return self._response | {"output": self._output.so_far()}
 
     def _finished(self) -> Json:
-        ending = envelope.ended(self._finish, self._same_dialect)
+        ending = envelope.ended(self._finish)
         self._output.close(cut=ending["status"] == "incomplete")
         response = self._so_far() | ending
         if self._usage:

@@ -59,12 +59,10 @@ def begun(request: Request) -> Json:
     }
 
 
-def ended(finish: Finish, own_label: bool) -> Json:
-    """`own_label` says that the backend spoke this dialect, so its word for a cut is valid."""
+def ended(finish: Finish) -> Json:
     if finish.reason in ("length", "content_filter"):
         usual = "max_output_tokens" if finish.reason == "length" else "content_filter"
-        reason = finish.label if own_label and finish.label not in ("", wire.GO_ON) else usual
-        return {"status": "incomplete", "incomplete_details": {"reason": reason}}
+        return {"status": "incomplete", "incomplete_details": {"reason": finish.label or usual}}
     completed: Json = {"status": "completed", "completed_at": int(time.time())}
     return completed | {"end_turn": False} if finish.label == wire.GO_ON else completed
 
