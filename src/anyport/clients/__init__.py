@@ -25,13 +25,13 @@ class Identity(NamedTuple):
 
 
 def identify(headers: Headers, request: Request) -> Identity:
-    client = recognise(headers)
+    client = _by_headers(headers)
     if client is _PLAIN and not request.fields.keys().isdisjoint(METADATA_FIELDS):
         client = next((known for known in KNOWN if known.signed(request)), _PLAIN)
     return Identity(client, client.conversation(headers, request), client.kind(headers, request))
 
 
-def recognise(headers: Headers) -> Client:
+def _by_headers(headers: Headers) -> Client:
     agent = headers.get("user-agent", "")
     for client in KNOWN:
         if client.sent(agent, headers):

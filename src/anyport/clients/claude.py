@@ -5,7 +5,7 @@ from anyport.core.parts import Text
 from anyport.core.request import Request
 from anyport.core.turn import Kind
 
-COMPACTION_OPENER = "CRITICAL: Respond with TEXT ONLY."
+_COMPACTION_OPENER = "CRITICAL: Respond with TEXT ONLY."
 _SIDE_OPENERS = ("[SUGGESTION MODE", "The user stepped away and", "\nWeb page content:")
 
 
@@ -49,7 +49,7 @@ def _billing(request: Request) -> str:
 def _guess_class(request: Request) -> str:
     last = next((item for item in reversed(request.items) if item.role != "system"), None)
     if last and last.role == "user" and last.parts and type(part := last.parts[-1]) is Text:
-        if part.text.startswith(COMPACTION_OPENER):
+        if part.text.startswith(_COMPACTION_OPENER):
             return "compaction"
         if part.text.startswith(_SIDE_OPENERS):
             return "auxiliary"

@@ -89,17 +89,17 @@ class Recall:
         restored = tuple(items)
         return request if restored == request.items else structs.replace(request, items=restored)
 
-    def only_from(self, issuer: str, unknown: str, request: Request, notes: Notes) -> Request:
+    def only_from(self, issuer: str, dialect: str, request: Request, notes: Notes) -> Request:
         """Drop the seals of other backends.
 
-        A seal that we never saw issued (we may have restarted) stays if its dialect is `unknown`.
+        A seal that we never saw issued (we may have restarted) stays if it is of `dialect`.
         """
 
         def is_foreign(seal: Seal | None) -> bool:
             if seal is None:
                 return False
             known = seal.issuer or self._issuers.get(hash(seal.value))
-            return known != issuer if known else seal.dialect != unknown
+            return known != issuer if known else seal.dialect != dialect
 
         if not any(map(is_foreign, chain.from_iterable(map(_SEALS, request.items)))):
             return request

@@ -76,6 +76,7 @@ def _speaks_of_undone_work(text: str, request: Request, toolbox: Toolbox) -> boo
     said = words(sentence)
     if any(len(word) > 3 and said & {word, f"{word}s"} for word in offered - used):
         return True
+    # Words of three letters say too little. Those of two are pairs of Chinese or Japanese.
     restated = [word for word in said & words(asked[-_BRIEF:]) if len(word) != 3]
     return not calls and not is_question(asked) and len(restated) > 1
 

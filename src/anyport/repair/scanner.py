@@ -36,7 +36,7 @@ _NO_TOOLS = Toolbox(())
 
 
 def opens_plainly(text: str) -> bool:
-    """Whether a reply that begins so, and not inside thinking, can hold none."""
+    """Whether a reply that begins so, and not inside thinking, can hold no thinking."""
     return not (text[0].isspace() or _OPENINGS.may_be_at(text, 0))
 
 

@@ -7,10 +7,10 @@ from anyport.core.items import Item
 from anyport.core.json import json_object
 from anyport.core.request import Request
 from anyport.repair.echoes import is_copy, is_echo
-from anyport.repair.examples import is_specimen
 from anyport.repair.flow import FinalCalls
 from anyport.repair.placeholders import has_placeholder, is_definition
 from anyport.repair.reasons import Abstain
+from anyport.repair.specimens import is_specimen
 from anyport.repair.toolbox import Checked, Toolbox
 from anyport.syntaxes import table
 

@@ -34,9 +34,10 @@ def read_json_call(reading: Reading, wrapper: Syntax | None) -> Step[None]:
         reading.add(call)
 
 
-def _calls_in(value: Any, reading: Reading, wrapped: bool) -> list[Written]:
+def _calls_in(value: Any, reading: Reading, name_alone: bool) -> list[Written]:
+    """`name_alone`: the wrapper vouches for an object that has no key for its arguments."""
     if isinstance(value, list) and value:
-        return [call for member in value for call in _calls_in(member, reading, wrapped)]
+        return [call for member in value for call in _calls_in(member, reading, name_alone)]
     if not isinstance(value, dict):
         raise Unreadable
     fields = {k: v for k, v in value.items() if k not in _LABELS and (k != "content" or v)}
@@ -49,14 +50,14 @@ def _calls_in(value: Any, reading: Reading, wrapped: bool) -> list[Written]:
             if declared and isinstance(fields[only], str) and "{" not in fields[only][:12]:
                 return [Written(name, fields)]
             return [Written(name, fields[only])]
-        # Arguments beside the name, or none at all, could be any data: only a wrapper says no.
+        # Arguments beside the name, or none at all, could be any data.
         parameters = reading.tools.parameters(name)
-        if wrapped and all(field in parameters for field in fields):
+        if name_alone and all(field in parameters for field in fields):
             return [Written(name, {k: v for k, v in value.items() if k in parameters and k != key})]
     elif len(fields) == 1:
         [(key, inner)] = fields.items()
         if isinstance(inner, dict) and reading.tools.knows(key) and key not in _ENVELOPES:
             return [Written(key, inner)]
         if key in _ENVELOPES:
-            return _calls_in(inner, reading, wrapped)
+            return _calls_in(inner, reading, name_alone)
     raise Unreadable

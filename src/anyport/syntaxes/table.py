@@ -19,7 +19,7 @@ def _deepseek(*names: str) -> tuple[str, ...]:
 
 def _dsml(slash: str) -> tuple[str, ...]:
     kinds = ("tool_calls", "function_calls")
-    return tuple(f"<{slash}{space}{kind}>" for space in tagged.DSML for kind in kinds)
+    return tuple(f"<{slash}{prefix}{kind}>" for prefix in tagged.DSML for kind in kinds)
 
 
 # Those that are told by their payload. All but GLM need no marks when they are the whole reply.

@@ -11,15 +11,15 @@ from anyport.syntaxes.reading import Reading, Written
 from anyport.syntaxes.values import parse_value, read_object, read_value
 
 DSML = tuple(f"{bar}DSML{bar}" for bar in ("｜", "|", "｜｜", "||"))
-_SPACES = ("", *DSML)
+_PREFIXES = ("", *DSML)
 
-CALL_OPENERS = ("<function=", *[f"<{space}invoke name=" for space in _SPACES])
+CALL_OPENERS = ("<function=", *[f"<{prefix}invoke name=" for prefix in _PREFIXES])
 PLAIN_OPENERS = ("<function name=", "<tool name=")  # these also occur in lists of tools
-CALL_CLOSERS = ("</function>", *[f"</{space}invoke>" for space in _SPACES])
-KEY_OPENERS = ("<parameter=", "<arg_key>", *[f"<{space}parameter name=" for space in _SPACES])
-VALUE_CLOSERS = ("</arg_value>", *[f"</{space}parameter>" for space in _SPACES])
+CALL_CLOSERS = ("</function>", *[f"</{prefix}invoke>" for prefix in _PREFIXES])
+KEY_OPENERS = ("<parameter=", "<arg_key>", *[f"<{prefix}parameter name=" for prefix in _PREFIXES])
+VALUE_CLOSERS = ("</arg_value>", *[f"</{prefix}parameter>" for prefix in _PREFIXES])
 _WRAPPERS = ["tool_call", "minimax:tool_call", "seed:tool_call", "function_calls", "tool"]
-_WRAPPERS += [f"{space}{kind}_calls" for space in DSML for kind in ("tool", "function")]
+_WRAPPERS += [f"{prefix}{kind}_calls" for prefix in DSML for kind in ("tool", "function")]
 _OPENERS = (*CALL_OPENERS, *PLAIN_OPENERS, *[f"<{wrapper}>" for wrapper in _WRAPPERS])
 _CLOSERS = (*CALL_CLOSERS, *[f"</{wrapper}>" for wrapper in _WRAPPERS])
 END_OF_TURN = (

@@ -55,7 +55,7 @@ def _trimmed(prefill: Item, notes: Notes) -> Item:
 
 
 class _Mender:
-    """Whatever needs no change comes back as the same object."""
+    """What can go on as it was sent comes back as the same object."""
 
     def __init__(self, tools: Sequence[Tool], profile: Profile, notes: Notes) -> None:
         self._tools = tools

@@ -95,10 +95,10 @@ class Output:
             item = item or self._open_item("reasoning", -1)
             item["encrypted_content"] = seal.value
         if item:
-            self.close_item()
+            self._close_item()
 
     def add_call(self, call: Call) -> None:
-        self.close_item()
+        self._close_item()
         item = json_object(dumps(encode_call(call))) if call.source else None
         item = (item or encode_call(call)) | {"status": "completed"}
         item["id"] = self._unused_id(item)
@@ -116,7 +116,7 @@ class Output:
         if item := json_object(bytes(sent)) if sent else None:
             index = self._hosted.pop(str(item.get("id")), None)
             if index is None:
-                self.close_item()
+                self._close_item()
                 index = self._add(item)
             self._done(index, item)
 
@@ -145,12 +145,12 @@ class Output:
                     self._waiting[item_id].append(detail)
 
     def close(self, cut: bool) -> None:
-        self.close_item("incomplete" if cut else "completed")
+        self._close_item("incomplete" if cut else "completed")
         for index in self._hosted.values():
             self._done(index, self.items[index])
         self._hosted.clear()
 
-    def close_item(self, status: str = "completed") -> None:
+    def _close_item(self, status: str = "completed") -> None:
         if item := self._item:
             self._close_part()
             item |= self._given(item["type"], self._block)
@@ -165,7 +165,7 @@ class Output:
             if block not in self._next_part:  # else its text came first, and opened it
                 self._open_item("reasoning", block)
         elif fields["type"] != "message" and isinstance(fields.get("id"), str):
-            self.close_item()
+            self._close_item()
             self._hosted[fields["id"]] = self._add(fields)
 
     def _given(self, item_type: str, block: int) -> Json:
@@ -175,7 +175,7 @@ class Output:
         return {name: value for name, value in fields.items() if name not in _BUILT_HERE}
 
     def _open_item(self, item_type: str, block: int) -> Json:
-        self.close_item()
+        self._close_item()
         given = self._given(item_type, block)
         item_id = self._unused_id(self._item_fields[block] if given else {"type": item_type})
         item: Json = {"id": item_id, "type": item_type} | given
