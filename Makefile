@@ -28,7 +28,7 @@ docs: .venv/.dev
 	$(PY) tools/reference.py
 
 score: .venv/.dev
-	$(PY) tools/repair_score.py
+	$(PY) tools/score_anyport.py
 
 fuzz: .venv/.dev
 	$(PY) tools/repair_fuzz.py $(ARGS)

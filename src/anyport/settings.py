@@ -148,6 +148,16 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 TABLES = ("backends", "routes")  # only the config file can hold these
 
 
+def named_key(backend: str, config: BackendSettings) -> str:
+    """The key that the user gave or pointed to; empty if neither."""
+    if config.api_key or not config.api_key_env:
+        return config.api_key.strip()
+    if key := os.environ.get(config.api_key_env, "").strip():
+        return key
+    variable = config.api_key_env
+    raise SetupError(f"The backend {backend} takes its key from {variable}, which is not set.")
+
+
 def state_dir() -> Path:
     return _folder("user_state_path")
 

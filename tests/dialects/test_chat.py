@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from anyport.core.notes import Notes
 from anyport.core.profile import Profile
 from anyport.dialects.chat import DIALECT, decode_request
-from tests.support.script import WEATHER, Bytes, Say
+from tests.support.script import WEATHER, Bytes, Refused, Say
 from tests.support.sdks.chat import client
 from tests.support.wires.chat import DONE, chunk
 
@@ -120,6 +120,20 @@ def test_a_long_result_reads_the_same_whether_or_not_it_shares_its_bytes(ascii_o
     request = decode_request(json.dumps({"messages": messages}, ensure_ascii=ascii_only).encode())
     [result] = request.items[0].results
     assert (result.text, isinstance(result.content[0].value, str)) == (text, ascii_only)
+
+
+def test_a_backend_that_refuses_cache_markers_gets_none(proxy, backend):
+    refusal = Refused("messages.0.content.0: property 'cache_control' is unsupported")
+    backend.respond = lambda seen: refusal if b'"cache_control"' in seen.raw else Say("Fine.")
+    mark = {"cache_control": {"type": "ephemeral"}}
+    text = {"type": "text", "text": "What is cache_control?", **mark}
+    asked = {"role": "user", "content": [text], **mark}
+    tools = [{"type": "function", "function": WEATHER, **mark}]
+
+    reply = proxy.post(PATH, {"messages": [asked], "tools": tools}).json()
+    assert reply["choices"][0]["message"]["content"] == "Fine."
+    assert backend.last.texts == [("user", "What is cache_control?")]
+    assert "cache_markers_dropped" in proxy.notes
 
 
 SHAPES = [

@@ -145,6 +145,7 @@ def test_geminis_schema_language_becomes_json_schema(proxy, backend):
         "properties": {
             "type": {"type": "STRING", "format": "enum", "enum": ["A"], "nullable": True},
             "floor": {"type": "INTEGER", "enum": ["1", "2"]},
+            "step": {"type": "NUMBER", "enum": ["0.5", "2"]},
             "nullable": {"type": "ARRAY", "max_items": "3", "items": {"ref": "#/defs/Tag"}},
             "id": {"any_of": [{"type": "NUMBER"}], "nullable": True, "default": {"type": "X"}},
         },
@@ -158,12 +159,13 @@ def test_geminis_schema_language_becomes_json_schema(proxy, backend):
         "properties": {
             "type": {"type": ["string", "null"], "enum": ["A", None]},
             "floor": {"type": "integer", "enum": [1, 2]},
+            "step": {"type": "number", "enum": [0.5, 2]},
             "nullable": {"type": "array", "maxItems": 3, "items": {"$ref": "#/$defs/Tag"}},
             "id": {"anyOf": [{"type": "number"}, {"type": "null"}], "default": {"type": "X"}},
         },
         "$defs": {"Tag": {"type": "string", "minLength": 1, "examples": ["a"]}},
     }
-    assert list(schema["properties"]) == ["floor", "type", "nullable", "id"]
+    assert list(schema["properties"]) == ["floor", "type", "step", "nullable", "id"]
 
 
 def test_upper_case_types_in_a_json_schema_are_lowered_too(proxy, backend):

@@ -6,6 +6,7 @@ import openai
 import pytest
 
 from anyport.core.events import Finish, Start, TextDelta
+from anyport.core.turn import Turn
 from anyport.dialects.responses import Store, Writer, decode_request
 from tests.support.script import WEATHER, Say
 from tests.support.sdks import Failed
@@ -93,7 +94,9 @@ def test_a_backend_s_own_copy_is_deleted_too_and_its_older_ones_can_be_read(scri
 def answered(store, text, previous=None):
     body = json.dumps({"input": text, "previous_response_id": previous}).encode()
     request = decode_request(body, store)
-    writer = Writer(request, lambda response: store.remember(request, len(body), response))
+    writer = Writer(
+        request, lambda response: store.remember(Turn(request, received=body), response)
+    )
     return json.loads(writer.whole([Start("m"), TextDelta("Yes."), Finish("stop")]))["id"], request
 
 

@@ -10,7 +10,9 @@ def test_reasoning_returns_once_to_a_turn_that_repeats_an_item():
     parts = (Reasoning("Hm."), Text("Looking."), Call("a", "f", "{}"))
     parts += (Text("Looking."), Call("b", "g", "{}"))
     recall = Recall()
-    recall.remember(Request(dialect="responses", items=(asked,)), Item("assistant", parts), "b")
+    recall.remember(
+        Request(dialect="responses", items=(asked,)), Item("assistant", parts), "b", "s"
+    )
 
     echoed = (said, Item("assistant", parts[2:3]), said, Item("assistant", parts[4:]))
     _, *turn = recall.restore(Request(dialect="responses", items=(asked, *echoed))).items

@@ -7,7 +7,7 @@ from anyport.repair.reasons import REASONS
 from anyport.syntaxes.table import SYNTAXES, THINKING
 from tests.support.process import run_anyport
 from tools.repair_fuzz import fuzz
-from tools.repair_score import score
+from tools.score_anyport import score
 
 
 def test_the_demo_shows_repairs_and_abstentions():

@@ -42,6 +42,7 @@ class Finder:
         self._tips: Bounded[Tip, tuple[str, ...]] = Bounded(4 * MAX_SESSIONS)
         self._responses: Bounded[str, str] = Bounded(4 * MAX_SESSIONS)
         self._summaries: Bounded[str, tuple[str, str]] = Bounded(_RECENT * 4)
+        sessions.on_forget.append(lambda session: self._summaries.pop(session.id))
 
     def of_turn(self, turn: Turn, request: Request) -> Session:
         """The conversation that a request continues, a fork of one, or a new one."""

@@ -20,7 +20,7 @@ class Sessions:
     def __init__(self, path: Path, keep_all: bool) -> None:
         self.store = Store(path)
         self.watchers: list[Callable[[Session], None]] = []  # called on every change: be quick
-        self.on_forget: list[Callable[[Session], None]] = []
+        self.on_forget: list[Callable[[Session], object]] = []
         self._keep_all = keep_all
         self._live: Bounded[str, Session] = Bounded(MAX_BYTES)
 

@@ -14,6 +14,7 @@ from anyport.context.pieces import spoken
 from anyport.context.session import Facts, Relayed, Saved
 from anyport.context.transcript import Transcript
 from anyport.core.errors import ProxyError
+from anyport.core.files import publish
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -212,11 +213,7 @@ def _create(path: Path) -> None:
         draft.touch(mode=0o600)  # SQLite gives its other files the same mode
         with closing(sqlite3.connect(draft, isolation_level=None)) as db:
             _migrate(db)
-        try:
-            os.link(draft, path)
-        except OSError:  # it is there by now, or the file system has no links
-            if not path.exists():
-                draft.rename(path)
+        publish(draft, path)
 
 
 def _decoded(data: dict[str, bytes], revision: str, facts: bytes, state: bytes) -> Saved:

@@ -1,7 +1,7 @@
 """Memory that forgets its oldest entries."""
 
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from threading import Lock
 from typing import Generic, TypeVar
 
@@ -48,6 +48,11 @@ class Bounded(Generic[K, V]):
                 return None
             self._size -= entry[1]
         return entry[0]
+
+    def drop(self, is_unwanted: Callable[[V], bool]) -> None:
+        with self._lock:
+            for key in [key for key, (value, _) in self._entries.items() if is_unwanted(value)]:
+                self._size -= self._entries.pop(key)[1]
 
     def values(self) -> list[V]:
         """Least recently used first."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from itertools import accumulate
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 import msgspec
 from msgspec import Raw
@@ -19,6 +20,7 @@ MAX_DEPTH = 128
 MAX_VALUES = 1_000_000
 
 dumps = msgspec.json.Encoder().encode
+NULL = Raw(b"null")
 ANY: Decoder[Any] = Decoder()
 FIELDS = Decoder(dict[str, Raw])
 ARRAY = Decoder(list[Raw])
@@ -97,6 +99,21 @@ def check_text(data: bytes, at: str = "") -> None:
         raise BadField(at, "it is not valid UTF-8") from None
 
 
+def pointed_at(root: Json, reference: str) -> Any:
+    """What a `$ref` such as `#/$defs/a` names within `root`; None if nothing."""
+    target: Any = root
+    for step in unquote(reference).split("/")[1:]:
+        if isinstance(target, list):
+            target = {str(index): member for index, member in enumerate(target)}
+        key = step.replace("~1", "/").replace("~0", "~")
+        target = target.get(key) if isinstance(target, dict) else None
+    return target
+
+
+def plain(value: Any) -> Any:
+    return parse(value, ANY) if isinstance(value, Raw) else value
+
+
 def present(**fields: Any) -> Json:
     """The fields that have a value."""
     return {name: value for name, value in fields.items() if value is not None}
@@ -104,8 +121,8 @@ def present(**fields: Any) -> Json:
 
 def _outside_strings(data: bytes, marks: bytes) -> bytes:
     """Those of the `marks` in `data` that are no part of a string."""
-    plain = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    skeleton = plain.translate(None, _BYTES.translate(None, marks + b'"')).replace(b'""', b"")
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    skeleton = unescaped.translate(None, _BYTES.translate(None, marks + b'"')).replace(b'""', b"")
     found, is_inside = [], 0
     for start in range(0, len(skeleton), _SLICE):  # a list of all strings could take gigabytes
         pieces = skeleton[start : start + _SLICE].split(b'"')

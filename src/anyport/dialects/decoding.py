@@ -15,6 +15,7 @@ from anyport.core.json import (
     ARRAY,
     FIELDS,
     MAX_DEPTH,
+    NULL,
     check_depth,
     check_size,
     check_text,
@@ -30,7 +31,6 @@ MAX_TOOLS = 2048
 MAX_MESSAGES = 100_000
 _ENTRY_OVERHEAD = 300
 _LONG = 500
-_NULL = Raw(b"null")
 
 # An agent resends its whole history with every turn. Decoding each distinct message once makes
 # a turn cost what is new in it, and lets all later stages share one copy of each item.
@@ -72,8 +72,8 @@ def split_body(body: bytes, *large: str) -> tuple[dict[str, Raw], list[Raw | Non
     fields = parse(body, FIELDS)
     taken: list[Raw | None] = []
     for name in large:
-        raw = fields.pop(name, _NULL)
-        taken.append(None if raw == _NULL else raw)
+        raw = fields.pop(name, NULL)
+        taken.append(None if raw == NULL else raw)
     for name, raw in fields.items():
         fields[name] = raw.copy()
         _check(bytes(raw), name)

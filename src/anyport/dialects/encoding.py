@@ -8,9 +8,7 @@ and no part or tool that the backend's dialect or profile cannot take.
 from collections.abc import Callable
 from typing import Any
 
-from msgspec import Raw
-
-from anyport.core.json import ANY, Json, parse
+from anyport.core.json import Json, plain
 from anyport.core.notes import Notes
 from anyport.core.request import Options, Request
 
@@ -41,7 +39,7 @@ def _patched(fields: Json, before: Json, after: Json) -> Json:
         old, new = before.get(name), after.get(name)
         if old == new:
             continue
-        sent = _plain(fields.get(name))
+        sent = plain(fields.get(name))
         same_shape = isinstance(old, dict) and old.get("type") == (_object(new)).get("type")
         if isinstance(sent, dict) and same_shape:
             new = _patched(sent, old, _object(new)) or None  # type: ignore[arg-type]
@@ -54,7 +52,3 @@ def _patched(fields: Json, before: Json, after: Json) -> Json:
 
 def _object(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
-
-
-def _plain(value: Any) -> Any:
-    return parse(value, ANY) if isinstance(value, Raw) else value

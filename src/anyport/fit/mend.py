@@ -189,7 +189,7 @@ def _optional_fields(rejected: Rejected) -> Json:
         inner = [f"{name}.{key}" for key in value] if isinstance(value, dict) else []
         paths = [path for path in inner if _is_named(path.partition(".")[2], rejected)]
         named += paths or ([name] if _is_named(name, rejected) else [])
-    if "cache_control" in rejected.words:  # inside blocks, where `messages/caching` drops it
+    if "cache_control" in rejected.words:  # inside blocks, where `dialects/markers` drops it
         named.append("cache_control")
     if rejected.says("anthropic-beta"):
         named.append("anthropic-beta")

@@ -25,6 +25,7 @@ _Key = tuple[int, str, str]
 class _Hidden:
     """What one assistant turn held besides its text and calls."""
 
+    session: str
     reasoning: tuple[Reasoning, ...]
     call_seals: tuple[Seal | None, ...]
     # The last answer, so that later stages meet the same objects on every turn.
@@ -60,7 +61,7 @@ class Recall:
         self._hidden: Bounded[_Key, _Hidden] = Bounded(16 << 20)
         self._issuers: Bounded[int, str] = Bounded(50_000)
 
-    def remember(self, request: Request, reply: Item, issuer: str) -> None:
+    def remember(self, request: Request, reply: Item, issuer: str, session: str) -> None:
         """`request` and `reply` are as the client knows them."""
         for seal in reply.seals:
             self._issuers.put(hash(seal.value), issuer)
@@ -68,6 +69,7 @@ class Recall:
             return
         parts = [_issued_by(part, issuer) for part in reply.parts]
         hidden = _Hidden(
+            session,
             tuple([part for part in parts if type(part) is Reasoning]),
             tuple([part.seal for part in parts if type(part) is Call]),
         )
@@ -76,6 +78,9 @@ class Recall:
         size += sum(len(seal.value) for seal in reply.seals)
         size += sum(len(call.arguments) for call in reply.calls)
         self._hidden.put(_key(request, history, reply.calls[0]), hidden, 1000 + size)
+
+    def forget(self, session: str) -> None:
+        self._hidden.drop(lambda hidden: hidden.session == session)
 
     def restore(self, request: Request) -> Request:
         """Put back into the history what its assistant turns held when we sent them."""

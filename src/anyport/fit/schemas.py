@@ -1,9 +1,8 @@
 """Rewrites a tool's JSON Schema. What the backend cannot take moves into a description."""
 
 from typing import Any
-from urllib.parse import unquote
 
-from anyport.core.json import Json, dumps
+from anyport.core.json import Json, dumps, pointed_at
 from anyport.core.profile import Profile
 
 _COMPAT = frozenset(
@@ -178,14 +177,7 @@ class _Fitter:
 
 def _resolve(root: Json, ref: str) -> Json | None:
     """Only references into the same schema: we never fetch one."""
-    if not ref.startswith("#"):
-        return None
-    target: Any = root
-    for step in unquote(ref).split("/")[1:]:
-        if isinstance(target, list):
-            target = {str(index): member for index, member in enumerate(target)}
-        key = step.replace("~1", "/").replace("~0", "~")
-        target = target.get(key) if isinstance(target, dict) else None
+    target = pointed_at(root, ref) if ref.startswith("#") else None
     return target if isinstance(target, dict) else None
 
 

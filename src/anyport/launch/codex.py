@@ -5,6 +5,7 @@ import sys
 from hashlib import sha256
 
 from anyport.core.json import Json
+from anyport.core.toml import toml_value
 from anyport.launch import hooks
 from anyport.launch.recipe import DUMMY_KEY, KEY_VARIABLE, Command, Launch, Recipe, write_settings
 from anyport.launch.target import Target
@@ -55,15 +56,9 @@ def _trust(line: str) -> Json:
 
 
 def _flags(overrides: Json) -> list[str]:
-    return [word for key, value in overrides.items() for word in ("-c", f"{key}={_toml(value)}")]
-
-
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_toml(k)}={_toml(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+    return [
+        word for key, value in overrides.items() for word in ("-c", f"{key}={toml_value(value)}")
+    ]
 
 
 RECIPE = Recipe(

@@ -13,6 +13,7 @@ from contextlib import suppress
 
 from anyport.clients import client_named
 from anyport.context import Context
+from anyport.context.session import Session
 from anyport.core.errors import Overflow, ProxyError
 from anyport.core.events import Event, Finish, Start, TextDelta, Usage
 from anyport.core.offload import offload
@@ -33,7 +34,7 @@ class Pipeline:
         self.router = router
         self.settings = settings
         self.context = Context(settings)
-        self.context.sessions.on_forget.append(lambda _: forget_paired())
+        self.context.sessions.on_forget.append(self._forget)
         self.recall = Recall()
         # Each is called when a turn begins, and again when it has ended.
         self.observers: list[Callable[[Turn], None]] = []
@@ -131,8 +132,12 @@ class Pipeline:
         """An outlet holds the end of a reply until now, as the next request may follow at once."""
         reply = fold(turn.events)
         turn.usage = reply.usage
-        self.recall.remember(turn.request, reply.item, turn.attempt.backend)
+        self.recall.remember(turn.request, reply.item, turn.attempt.backend, turn.session)
         self.context.end(turn, reply)
+
+    def _forget(self, session: Session) -> None:
+        self.recall.forget(session.id)
+        forget_paired()
 
     def _tell_observers(self, turn: Turn) -> None:
         for observer in self.observers:

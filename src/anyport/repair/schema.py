@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
-from urllib.parse import unquote
 
 from anyport.core.errors import BadField
-from anyport.core.json import ANY, Json, dumps, json_object, parse
+from anyport.core.json import ANY, Json, dumps, json_object, parse, pointed_at
 from anyport.syntaxes.cursor import Unreadable
 from anyport.syntaxes.values import MAX_DEPTH, Spelt, parse_value
 
@@ -107,13 +106,7 @@ class Schema:
     def _resolve(self, reference: str) -> Any:
         if reference != "#" and not reference.startswith("#/"):
             return {}
-        target: Any = self._root
-        for step in unquote(reference).split("/")[1:]:
-            if isinstance(target, list):
-                target = {str(index): member for index, member in enumerate(target)}
-            key = step.replace("~1", "/").replace("~0", "~")
-            target = target.get(key) if isinstance(target, dict) else None
-        return target
+        return pointed_at(self._root, reference)
 
 
 @lru_cache(maxsize=512)

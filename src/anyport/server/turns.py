@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from contextlib import suppress
 from typing import cast
 
@@ -22,13 +22,16 @@ from anyport.server.state import pipeline_of
 _INTERVALS_BEFORE_OPENING = 3  # once a stream is open, an error has lost its HTTP status
 
 
-async def serve_turn(
+def serve_turn(
     http: web.Request, request: Request, body: bytes, *, writer: ReplyWriter | None = None
-) -> web.StreamResponse:
-    turn = _new_turn(http, request, body)
-    writer = writer or dialect_named(request.dialect).writer(request)
+) -> Awaitable[web.StreamResponse]:
+    turn = new_turn(http, request, body)
+    return serve(http, turn, writer or dialect_named(request.dialect).writer(request))
+
+
+async def serve(http: web.Request, turn: Turn, writer: ReplyWriter) -> web.StreamResponse:
     try:
-        if request.stream:
+        if turn.request.stream:
             return await _Stream(http, turn, writer).serve()
         return await _whole(http, turn, writer)
     finally:
@@ -51,7 +54,7 @@ async def _whole(http: web.Request, turn: Turn, writer: ReplyWriter) -> web.Resp
 
 
 async def count_tokens(http: web.Request, request: Request, body: bytes) -> int:
-    return await pipeline_of(http).count_tokens(_new_turn(http, request, body))
+    return await pipeline_of(http).count_tokens(new_turn(http, request, body))
 
 
 class _Response(web.StreamResponse):
@@ -149,7 +152,7 @@ class _Stream:
                     await self._send(self._writer.keep_alive(needs_content and is_open))
 
 
-def _new_turn(http: web.Request, request: Request, body: bytes) -> Turn:
+def new_turn(http: web.Request, request: Request, body: bytes) -> Turn:
     headers: Mapping[str, str] = http.headers
     if request.dialect == "gemini" and (key := http.query.get("key")):
         headers = http.headers.copy()

@@ -152,6 +152,26 @@ def test_export_and_forget(api, chat, backend):
     assert backend.last.results == ["Sleet " * 200]
 
 
+def test_forgetting_takes_the_kept_reasoning_and_responses_of_that_conversation_only(
+    proxy, backend
+):
+    api, talks = Api(proxy), {}
+    for name in ("kept", "forgotten"):
+        backend.script(Say("", f"Thought {name}", [("get_weather", {"city": "Oslo"})]))
+        body = {"input": name, "tools": [{"type": "function", **WEATHER}]}
+        talks[name] = body, proxy.post("/v1/responses", body).json()
+    api.call("DELETE", "")
+
+    for name, status, reasoning in (("kept", 200, ["Thought kept"]), ("forgotten", 404, [])):
+        body, response = talks[name]
+        assert proxy.get(f"/v1/responses/{response['id']}").status == status
+        call = response["output"][-1]
+        result = {"type": "function_call_output", "call_id": call["call_id"], "output": "Sleet"}
+        history = [{"role": "user", "content": name}, call, result]
+        proxy.post("/v1/responses", body | {"input": history})
+        assert (backend.last.results, backend.last.reasoning) == (["Sleet"], reasoning)
+
+
 def test_the_status_follows_the_turn_and_an_edit_waits_for_the_next_request(api, chat, backend):
     backend.script(Say("Slow.", delay=0.4), Refused("Out of order", 400))
     with ThreadPoolExecutor() as pool:

@@ -13,7 +13,7 @@ from anyport.backends.http.vendors import (
 )
 from anyport.core.errors import ProxyError, SetupError
 from anyport.dialects import dialect_named
-from anyport.settings import BackendSettings
+from anyport.settings import BackendSettings, named_key
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,7 @@ class Access:
         self._our_key = our_key
         self._chatgpt_url = str(config.options.get("chatgpt_url", CHATGPT_URL))
         self._extra = {name.lower(): value.strip() for name, value in config.headers.items()}
-        self._configured = (config.api_key or _variable(name, config.api_key_env)).strip()
+        self._configured = named_key(name, config)
         variables = self._vendor.key_variables if self._vendor else ()
         self._key = self._configured or next(filter(None, map(os.getenv, variables)), "").strip()
         for value in (self._key, *self._extra, *self._extra.values()):
@@ -86,9 +86,3 @@ class Access:
             message = f"There is no key for {self._name}. Set {variable} where anyport starts."
             raise ProxyError(401, "no_backend_key", message)
         return own
-
-
-def _variable(backend: str, name: str) -> str:
-    if name and not os.environ.get(name):
-        raise SetupError(f"The backend {backend} takes its key from {name}, which is not set.")
-    return os.environ[name] if name else ""

@@ -17,6 +17,7 @@ from anyport.core.request import Options, OutputFormat, Request, Tool, ToolChoic
 from anyport.dialects.base import Outgoing
 from anyport.dialects.chat.wire import NAME, encode_call
 from anyport.dialects.encoding import option_fields
+from anyport.dialects.markers import MARKER, drop_markers
 
 _tool_lists: Bounded[tuple[Tool, ...], Raw] = Bounded(1 << 20)
 
@@ -28,6 +29,8 @@ def encode_request(request: Request, profile: Profile, notes: Notes) -> Outgoing
     body["messages"] = _messages(request, profile)
     if request.tools:
         body["tools"] = _tools(request.tools)
+    if MARKER in profile.dropped_fields:
+        drop_markers(body, notes)
     if profile.verbose_stops and request.options.stop and request.dialect == "messages":
         body["verbose"] = True  # no other dialect tells its client which one matched
     if request.stream:

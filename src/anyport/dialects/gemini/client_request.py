@@ -6,7 +6,7 @@ from msgspec import Raw
 from msgspec.json import Decoder
 
 from anyport.core.errors import BadField
-from anyport.core.json import ARRAY, FIELDS, dumps, parse, parse_each
+from anyport.core.json import ARRAY, FIELDS, NULL, dumps, parse, parse_each
 from anyport.core.parts import Text
 from anyport.core.request import (
     NO_ARGUMENTS,
@@ -32,7 +32,6 @@ _TRANSLATED = frozenset({*wire.Parameters.__struct_encode_fields__, "systemInstr
 _TRANSLATED_SETTINGS = frozenset(wire.GenerationConfig.__struct_encode_fields__)
 _DECLARATION_FIELDS = frozenset(wire.Declaration.__struct_encode_fields__)
 _JSON = "application/json"
-_NULL = Raw(b"null")
 
 
 def decode_request(body: bytes, model: str = "", stream: bool = False) -> Request:
@@ -71,8 +70,8 @@ def decode_request(body: bytes, model: str = "", stream: bool = False) -> Reques
 
 def decode_count_request(body: bytes, model: str = "") -> Request:
     """countTokens takes bare contents, or a whole request inside `generateContentRequest`."""
-    inner = fields_of(body).get("generateContentRequest", _NULL)
-    if inner == _NULL:
+    inner = fields_of(body).get("generateContentRequest", NULL)
+    if inner == NULL:
         return decode_request(body, model)
     try:
         return decode_request(bytes(inner), model)
@@ -86,7 +85,7 @@ def is_gemini_body(body: bytes) -> bool:
         return False
     try:
         fields = parse(body, FIELDS)
-        contents = parse(as_array(fields.get("contents", _NULL)), ARRAY)
+        contents = parse(as_array(fields.get("contents", NULL)), ARRAY)
         has_parts = bool(contents) and "parts" in parse(contents[0], FIELDS)
     except BadField:
         return False
@@ -95,7 +94,7 @@ def is_gemini_body(body: bytes) -> bool:
 
 def _untranslated(fields: dict[str, Raw], config: wire.GenerationConfig) -> Iterator[str]:
     yield from (name for name in fields if name not in _TRANSLATED)
-    if is_object(settings := fields.get("generationConfig", _NULL)):
+    if is_object(settings := fields.get("generationConfig", NULL)):
         unknown = [name for name in parse(settings, FIELDS) if name not in _TRANSLATED_SETTINGS]
         yield from (f"generationConfig.{name}" for name in unknown)
     if config.response_mime_type not in (None, "", "text/plain", _JSON):
@@ -176,7 +175,7 @@ def _group(raw: Raw) -> list[Tool]:
     """Beside `functionDeclarations`, each field of an entry turns on one of Google's tools."""
     tools: list[Tool] = []
     for name, value in fields_of(raw).items():
-        if value == _NULL:
+        if value == NULL:
             continue
         if name == "functionDeclarations":
             tools += parse_each(limited(parse(as_array(value), ARRAY, name)), _function, name)

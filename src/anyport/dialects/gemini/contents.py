@@ -8,7 +8,7 @@ from msgspec.json import Decoder
 
 from anyport.core.errors import BadField
 from anyport.core.items import Item, Role
-from anyport.core.json import ARRAY, dumps, parse, parse_each
+from anyport.core.json import ARRAY, NULL, dumps, parse, parse_each
 from anyport.core.parts import Call, Part, Reasoning, Result, Text
 from anyport.core.source import Source
 from anyport.dialects.decoding import decode_items, decode_once
@@ -68,7 +68,7 @@ def _content(data: bytes) -> tuple[Item, ...]:
 
 
 def _parts(content: wire.Content) -> list[Part]:
-    listed = [] if content.parts == Raw(b"null") else parse(as_array(content.parts), ARRAY, "parts")
+    listed = [] if content.parts == NULL else parse(as_array(content.parts), ARRAY, "parts")
     return [part for part in parse_each(listed, decode_part, "parts") if part != Text("")]
 
 

@@ -20,6 +20,7 @@ _KEYWORDS = _BOUNDS | {
 _SUBSCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not")
 _NAMED_SUBSCHEMAS = ("properties", "$defs", "definitions")
 _GEMINI_WORDS = re.compile(rb'"type"\s*:\s*\[?\s*"[A-Z]|"nullable"|"propertyOrdering"')
+_FRACTION = re.compile(r"-?\d{1,20}\.\d{1,20}")
 _INTEGER = re.compile(r"-?[0-9]{1,19}")
 
 
@@ -70,7 +71,7 @@ def _settle_type(schema: Json) -> None:
     if schema.get("format") == "enum":
         del schema["format"]
     if schema.get("type") in ("integer", "number") and isinstance(schema.get("enum"), list):
-        schema["enum"] = [_integer(member) for member in schema["enum"]]
+        schema["enum"] = [_number(member) for member in schema["enum"]]
 
 
 def _order_properties(schema: Json) -> None:
@@ -89,6 +90,11 @@ def _or_null(schema: Json) -> Json:
     if isinstance(kind := schema.get("type"), str) and kind != "null":
         schema["type"] = [kind, "null"]
     return {"anyOf": [schema, {"type": "null"}]} if "$ref" in schema else schema
+
+
+def _number(value: Any) -> Any:
+    is_fraction = isinstance(value, str) and _FRACTION.fullmatch(value)
+    return float(value) if is_fraction else _integer(value)
 
 
 def _integer(value: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Raw
 
 from anyport.core.items import Item
-from anyport.core.json import ANY, Json, parse, present
+from anyport.core.json import Json, plain, present
 from anyport.core.notes import Notes
 from anyport.core.parts import Reasoning
 from anyport.core.profile import Profile
@@ -88,7 +88,7 @@ def _settle_thinking(body: Json, request: Request, notes: Notes) -> None:
     manual = thinking.get("type") == "enabled"
     if not manual and not (foreign and thinking.get("type") == "adaptive"):
         return
-    limit = _plain(body["max_tokens"]) or 0
+    limit = plain(body["max_tokens"]) or 0
     # With interleaved thinking, a client of this dialect may budget more than one reply holds.
     our_limit = foreign or limit != request.sent_options.max_tokens
     over_budget = manual and our_limit and (thinking.get("budget_tokens") or 0) >= limit
@@ -149,12 +149,8 @@ def _settle_stops(body: Json, options: Options, notes: Notes) -> None:
         body |= present(stop_sequences=stops or None)
 
 
-def _plain(value: Any) -> Any:
-    return parse(value, ANY) if isinstance(value, Raw) else value
-
-
 def _object(body: Json, name: str) -> Json:
-    value = _plain(body.get(name))
+    value = plain(body.get(name))
     return value if isinstance(value, dict) else {}
 
 

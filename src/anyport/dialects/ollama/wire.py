@@ -7,7 +7,7 @@ from msgspec import Meta, Raw, Struct
 from msgspec.json import Decoder
 
 from anyport.core.errors import BadField
-from anyport.core.json import ANY, Json, parse, present
+from anyport.core.json import ANY, NULL, Json, parse, present
 from anyport.core.parts import Call
 from anyport.core.request import Request
 from anyport.core.source import Source, revise
@@ -19,7 +19,7 @@ UNSET = (b"null", b'""', b"false", b"[]")  # Go clients send every field
 
 class Function(Struct):
     name: str
-    arguments: Raw = Raw(b"null")
+    arguments: Raw = NULL
 
 
 class ToolCall(Struct):

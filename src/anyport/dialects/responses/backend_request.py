@@ -7,7 +7,7 @@ from msgspec import Raw
 from msgspec.json import Decoder
 
 from anyport.core.items import Item
-from anyport.core.json import Json, dumps, parse, present
+from anyport.core.json import NULL, Json, dumps, parse, present
 from anyport.core.notes import Notes
 from anyport.core.parts import Call, Media, Opaque, Part, Reasoning, Result, Text
 from anyport.core.profile import Profile
@@ -74,7 +74,7 @@ def _settle_tool_choice(body: Json, request: Request, profile: Profile, notes: N
     if "tool_choice" not in body or (as_it_came and profile.special_tools):
         return
     if choice is None:
-        if not profile.special_tools and body.pop("tool_choice") != wire.NULL:
+        if not profile.special_tools and body.pop("tool_choice") != NULL:
             notes.add("tool_choice_dropped", "The chosen tool is not among those offered.")
         return
     # The choice must name a tool as it is offered now, which fit may have made a function.

@@ -17,7 +17,7 @@ from anyport.core.events import (
     TextDelta,
     Usage,
 )
-from anyport.core.json import Json, dumps
+from anyport.core.json import NULL, Json, dumps
 from anyport.core.request import Request
 from anyport.dialects.base import ReplyWriter
 from anyport.dialects.chat.client_reply import encode_error
@@ -124,7 +124,7 @@ class Writer(ReplyWriter):
         for name, value in detail.fields.items():
             if name == "usage":
                 self._backend_usage = value
-            elif value != wire.NULL or name not in self._response:
+            elif value != NULL or name not in self._response:
                 self._response[name] = value
 
     def _so_far(self) -> Json:

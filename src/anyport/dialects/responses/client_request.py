@@ -7,7 +7,7 @@ from msgspec.json import Decoder
 
 from anyport.core.errors import BadField
 from anyport.core.items import Item
-from anyport.core.json import dumps, parse
+from anyport.core.json import NULL, dumps, parse
 from anyport.core.parts import Opaque, Text
 from anyport.core.request import Options, OutputFormat, Request, Tool, ToolChoice
 from anyport.dialects.decoding import (
@@ -43,7 +43,7 @@ def decode_request(body: bytes, store: Store | None = None) -> Request:
     """`store` expands the earlier response and the items that the request refers to."""
     fields, (history, instructions, tools) = split_body(body, "input", "instructions", "tools")
     for name in SERVER_STATE:
-        if fields.get(name) == wire.NULL:
+        if fields.get(name) == NULL:
             del fields[name]
     parameters = parse(dumps(fields), _PARAMETERS)
     untranslated = _untranslated(fields, parameters)

@@ -6,7 +6,7 @@ from msgspec import Raw
 
 from anyport.core.errors import ProxyError
 from anyport.core.events import Finish, Usage
-from anyport.core.json import ANY, Json, json_object
+from anyport.core.json import ANY, NULL, Json, json_object
 from anyport.core.request import Request
 from anyport.dialects.responses import wire
 from anyport.dialects.responses.tools import echoed_tools
@@ -32,7 +32,7 @@ _ECHOED: Json = {
 
 
 def begun(request: Request) -> Json:
-    fields = {name: raw for name, raw in request.fields.items() if raw != wire.NULL}
+    fields = {name: raw for name, raw in request.fields.items() if raw != NULL}
     text = _object(fields.get("text"))
     text["format"] = text.get("format") or {"type": "text"}
     if text["format"]["type"] == "json_schema":
@@ -48,7 +48,7 @@ def begun(request: Request) -> Json:
         "model": request.model,
         "output": [],
         "usage": None,
-        "previous_response_id": ANY.decode(fields.get("previous_response_id", wire.NULL)),
+        "previous_response_id": ANY.decode(fields.get("previous_response_id", NULL)),
         "instructions": "\n\n".join([part.text for part in request.system]) or None,
         "tools": echoed_tools(request.tools),
         "text": text,

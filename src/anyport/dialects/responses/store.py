@@ -11,7 +11,7 @@ from anyport.core.errors import BadField
 from anyport.core.items import Item
 from anyport.core.json import Json, dumps, parse
 from anyport.core.parts import Opaque
-from anyport.core.request import Request
+from anyport.core.turn import Turn
 from anyport.dialects.decoding import decode_once
 from anyport.dialects.responses import wire
 from anyport.dialects.responses.items import decode_item
@@ -27,6 +27,7 @@ _HEAD = Decoder(wire.ItemHead)
 class _Entry:
     """One turn. The turns before it are its parent's, so a chain holds each item once."""
 
+    session: str
     response: Json
     parent: _Entry | None
     items: tuple[Item, ...]  # its own input, then its output
@@ -48,6 +49,9 @@ class Store:
     def delete(self, response_id: str) -> None:
         self._entries.pop(response_id)
 
+    def forget(self, session: str) -> None:
+        self._entries.drop(lambda entry: entry.session == session)
+
     def expand(self, previous: str, items: tuple[Item, ...]) -> tuple[str, tuple[Item, ...]]:
         """The id that only a backend can expand, if any, and the history that follows it."""
         if any(item.role == "other" for item in items):
@@ -58,8 +62,9 @@ class Store:
         earlier = [item for turn in reversed(self._refresh(entry)) for item in turn.items]
         return entry.continues, (*earlier, *items)
 
-    def remember(self, request: Request, request_bytes: int, response: Json) -> None:
-        """`request` is as it was decoded with this store."""
+    def remember(self, turn: Turn, response: Json) -> None:
+        """The turn's request is as it was decoded with this store."""
+        request = turn.request
         previous = response["previous_response_id"] or ""
         parent = self._entries.get(previous) if previous != request.continues else None
         encoded = [dumps(item) for item in response["output"]]
@@ -68,12 +73,12 @@ class Store:
         except BadField:
             return  # a backend's item that we could not take back as input
         asked = request.items[parent.length :] if parent else request.items
-        size = _ENTRY_OVERHEAD + request_bytes + 2 * sum(map(len, encoded))
+        size = _ENTRY_OVERHEAD + len(turn.received) + 2 * sum(map(len, encoded))
         weight = size + (parent.weight if parent else 0)
         if weight > self._limit:
             return
-        length = len(request.items) + len(output)
-        entry = _Entry(response, parent, (*asked, *output), request.continues, length, weight)
+        items, length = (*asked, *output), len(request.items) + len(output)
+        entry = _Entry(turn.session, response, parent, items, request.continues, length, weight)
         self._refresh(parent)
         self._entries.put(response["id"], entry, size)
         self._refresh(parent)

@@ -12,7 +12,6 @@ from anyport.core.source import Sourced
 
 NAME = "responses"
 
-NULL = Raw(b"null")
 TOOL_SEARCH = "tool_search"
 PARAGRAPH = "\n\n"  # joins the parts of one reasoning item
 GO_ON = "continue"  # the label of a Finish that leaves the turn open: `end_turn: false`

@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from anyport.core.bounded import Bounded
 from anyport.core.errors import ProxyError, SetupError
+from anyport.core.files import publish
 from anyport.core.json import present
 from anyport.server.api.state import PREFIX, body_of
 from anyport.server.state import json_response
@@ -126,10 +127,6 @@ def _create(path: Path, text: str) -> None:
     try:
         with os.fdopen(handle, "w") as file:
             file.write(text)
-        try:
-            os.link(draft, path)
-        except OSError:  # it is there by now, or the file system has no links
-            if not path.exists():
-                Path(draft).rename(path)
+        publish(Path(draft), path)
     finally:
         Path(draft).unlink(missing_ok=True)

@@ -12,6 +12,7 @@ from anyport.core.json import Json
 from anyport.core.offload import offload
 from anyport.core.parts import Opaque
 from anyport.core.request import Request
+from anyport.core.turn import Turn
 from anyport.dialects.refusals import read_refusal
 from anyport.dialects.responses import SERVER_STATE, Store, Writer, decode_request, wire
 from anyport.dialects.responses.store import referenced_id
@@ -19,8 +20,8 @@ from anyport.server.body import read_body
 from anyport.server.endpoints.background import Background, is_background
 from anyport.server.errors import unexpected
 from anyport.server.relay import pass_through
-from anyport.server.state import json_response, pipeline_of
-from anyport.server.turns import count_tokens, serve_turn
+from anyport.server.state import PIPELINE, json_response, pipeline_of
+from anyport.server.turns import count_tokens, new_turn, serve
 
 routes = web.RouteTableDef()
 
@@ -30,7 +31,8 @@ _KEEPS_NO_COPY = (404, 405, 501)
 
 
 def setup(app: web.Application) -> None:
-    app[_STORE] = Store()
+    app[_STORE] = store = Store()
+    app[PIPELINE].context.sessions.on_forget.append(lambda session: store.forget(session.id))
     app[_BACKGROUND] = Background()
     app.on_shutdown.append(lambda _: app[_BACKGROUND].close())
 
@@ -39,21 +41,20 @@ def setup(app: web.Application) -> None:
 async def create_response(http: web.Request) -> web.StreamResponse:
     body = await read_body(http)
     request = await _decode(http, body)
-    remember = partial(http.app[_STORE].remember, request, len(body))
+    turn = new_turn(http, request, body)
+    remember = partial(http.app[_STORE].remember, turn)
     writer = Writer(request, remember if wire.is_stored(request) else None)
     if not is_background(request):
-        return await serve_turn(http, request, body, writer=writer)
+        return await serve(http, turn, writer)
     queued = writer.queued()
-    work = partial(_serve_unattended, http, request, body, writer)
+    work = partial(_serve_unattended, http, turn, writer)
     http.app[_BACKGROUND].start(queued, work, remember)
     return json_response(queued)
 
 
-async def _serve_unattended(
-    http: web.Request, request: Request, body: bytes, writer: Writer
-) -> None:
+async def _serve_unattended(http: web.Request, turn: Turn, writer: Writer) -> None:
     try:
-        reply = await serve_turn(http, request, body, writer=writer)
+        reply = await serve(http, turn, writer)
     except Exception as failure:
         raise unexpected(failure) from None
     if reply.status != 200:

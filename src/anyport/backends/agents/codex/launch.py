@@ -9,7 +9,8 @@ from pathlib import Path
 
 from anyport.backends.agents.child import clean_environment, home_in, typed
 from anyport.backends.agents.driver import Agent
-from anyport.core.json import Json, dumps
+from anyport.core.json import Json
+from anyport.core.toml import toml_value
 from anyport.settings import state_dir
 
 TITLE = "Codex"
@@ -92,7 +93,7 @@ def command(agent: Agent, home: Home, catalog: bytes, folder: Path) -> list[str]
         "sqlite_home": str(folder),  # its logs quote tool results
         "log_dir": str(folder),
     }
-    overrides = [f"--config={key}={_toml(value)}" for key, value in settings.items()]
+    overrides = [f"--config={key}={toml_value(value)}" for key, value in settings.items()]
     return [str(agent.binary), "app-server", *overrides]
 
 
@@ -128,11 +129,3 @@ def _flat(table: Json, prefix: str = "") -> Iterator[tuple[str, object]]:
             yield from _flat(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
-
-
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_toml(key)}={_toml(v)}" for key, v in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(_toml, value)) + "]"
-    return dumps(value).decode()

@@ -1,6 +1,6 @@
 """Start anyport with its default settings and run score_repair.py against it.
 
-python tools/repair_score.py [CASES.jsonl]
+python tools/score_anyport.py [CASES.jsonl]
 """
 
 import subprocess
