@@ -1,6 +1,7 @@
 """Chat Completions on both sides."""
 
 import json
+import sys
 
 import pytest
 from hypothesis import given
@@ -184,3 +185,15 @@ def test_one_history_is_encoded_for_each_backend_in_its_own_way():
     assert encoded("reasoning") == [{"role": "assistant", "content": "A", "reasoning": "Hm"}]
     assert encoded("") == [{"role": "assistant", "content": "A"}]
     assert len(encoded("", {"role": "assistant", "content": "B"})) == 2
+
+
+def test_a_small_message_does_not_keep_a_large_one_alive():
+    results = [
+        {"role": "tool", "tool_call_id": "a", "content": text} for text in ("ok", "x" * 9000)
+    ]
+    request = decode_request(json.dumps({"messages": results}).encode())
+    large = request.items[1]
+    holders = sys.getrefcount(large)
+    DIALECT.encode_request(request, Profile(), Notes())
+    after = sys.getrefcount(large)
+    assert after == holders

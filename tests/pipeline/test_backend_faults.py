@@ -262,8 +262,9 @@ def test_stop_sequences_hold_where_the_backends_protocol_has_none(proxy_for, scr
             chunk({"content": "@"}).replace(b"@", rb"\ude00"),
             DONE,
         ],
+        [chunk({"content": "a😀"}), b"data:  [DONE]\n\n"],
     ],
-    ids=["odd types", "no index", "noise", "no empty lines", "said twice", "halved emoji"],
+    ids=["odd types", "no index", "noise", "no empty lines", "said twice", "halved emoji", "pad"],
 )
 def test_a_sloppy_but_clear_stream(proxy, backend, frames):
     backend.script(Bytes(frames))
@@ -332,8 +333,34 @@ def test_a_failure_among_deltas_that_come_one_by_one(proxy, backend, ending, sen
     assert [talk.ask("Hi").text, talk.ask("Hi").text] == ["Fine again.", "And again."]
 
 
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_broken_http_chunk_is_a_cut_reply(start_proxy, stream):
+    first = chunk({"content": "Half"})
+    head = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+
+        def answer():
+            while True:
+                with listener.accept()[0] as connection:
+                    if not connection.recv(65536).startswith(b"POST /v1/chat"):
+                        connection.sendall(b"HTTP/1.0 404 No\r\n\r\n")
+                        continue
+                    connection.sendall(b"%b%x\r\n%b\r\n" % (head, len(first), first))
+                    eventually(lambda: running and running[0].first_content)
+                    connection.sendall(b"not a length\r\n")
+                    connection.recv(1)
+                    return
+
+        running = []
+        threading.Thread(target=answer, daemon=True).start()
+        proxy = start_proxy("--backend", f"127.0.0.1:{listener.getsockname()[1]}")
+        proxy.pipeline.observers.append(running.append)
+        with pytest.raises(Failed, match="broke off"):
+            proxy.conversation(stream=stream).ask("Hi")
+
+
 def test_a_connection_is_kept_when_its_body_ends_after_the_last_event(proxy, backend):
-    backend.respond = lambda _: Bytes([chunk({"content": "Hi"}, "stop"), DONE, 0.05])
+    backend.respond = lambda _: Bytes([chunk({"content": "Hi"}, "stop"), DONE, 0.02])
 
     def is_kept():
         assert proxy.conversation(stream=True).ask("Hi").text == "Hi"

@@ -1,6 +1,7 @@
 """Getting the built-in model onto the disk, with the user watching."""
 
 import sys
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -68,6 +69,8 @@ def _from_hub(model: HubModel) -> ModelFiles:
     hub.download(plan)
     if not plan.weights:
         _say(f"Converting {model.repo} to GGUF. This is done once.")
+        with suppress(OSError):  # `finish` explains it
+            state_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
     return hub.finish(plan, _converted_folder())
 
 

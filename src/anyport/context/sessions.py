@@ -77,7 +77,10 @@ class Sessions:
 
     def hold(self, session: Session) -> None:
         """Keep it in memory, and tell the watchers that it has changed."""
-        if not session.forgotten:
+        if session.forgotten:  # once more when a turn of it ends, which may have left copies
+            for forget in self.on_forget:
+                forget(session)
+        else:
             self._live.put(session.id, session, min(max(session.size, _LEAST_SIZE), _MOST_SIZE))
         for watcher in self.watchers:
             watcher(session)
@@ -111,8 +114,6 @@ class Sessions:
         self._live.pop(session.id)
         session.forgotten = True
         session.context_run.clear()
-        for forget in self.on_forget:
-            forget(session)
         self.hold(session)
 
 

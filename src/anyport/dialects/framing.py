@@ -6,7 +6,7 @@ from anyport.core.errors import ProxyError
 from anyport.core.json import dumps
 
 MAX_FRAME_BYTES = 32 << 20
-_ENDS = (b"}\n\n", b"[DONE]\n\n")
+_ENDS = (b"}\n\n", b"data: [DONE]\n\n")
 
 
 def sse(value: Any, event: bytes = b"") -> bytes:

@@ -172,6 +172,19 @@ def test_forgetting_takes_the_kept_reasoning_and_responses_of_that_conversation_
         assert (backend.last.results, backend.last.reasoning) == (["Sleet"], reasoning)
 
 
+def test_a_turn_that_ends_after_its_conversation_was_forgotten_leaves_nothing(proxy, backend):
+    def forget_and_call(_):
+        Api(proxy).call("DELETE", "")
+        return Say("", "A secret.", [("get_weather", {"city": "Oslo"})])
+
+    backend.script(forget_and_call)
+    chat = proxy.conversation(tools=[WEATHER])
+    chat.ask("Weather?")
+    del chat.history[-1]["reasoning_content"]
+    chat.give_results("Sleet")
+    assert (backend.last.results, backend.last.reasoning) == (["Sleet"], [])
+
+
 def test_the_status_follows_the_turn_and_an_edit_waits_for_the_next_request(api, chat, backend):
     backend.script(Say("Slow.", delay=0.4), Refused("Out of order", 400))
     with ThreadPoolExecutor() as pool:

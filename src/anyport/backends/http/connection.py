@@ -19,7 +19,7 @@ NETWORK_ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
 MAX_REPLY_BYTES = 64 << 20
 _CONNECT_SECS = 10
 _PROBE_SECS = 5
-_LINGER_SECS = 1
+_LINGER_SECS = 0.1
 _SOCKET_BUFFER = 8192
 
 
@@ -147,9 +147,17 @@ async def read_whole(response: aiohttp.ClientResponse) -> bytes:
 
 def release_at_end(response: aiohttp.ClientResponse) -> None:
     """A body often ends a moment after its last event. Closing now would cost a new handshake."""
-    if response.connection:  # aiohttp releases it when the body ends
+    if response.connection and _may_be_reused(response):
         timer = asyncio.get_running_loop().call_later(_LINGER_SECS, response.release)
-        response.content.on_eof(timer.cancel)
+        response.content.on_eof(timer.cancel)  # aiohttp then releases it
+    else:
+        response.release()
+
+
+def _may_be_reused(response: aiohttp.ClientResponse) -> bool:
+    both = (response.request_info.headers, response.headers)
+    is_closing = any(headers.get("connection", "").lower() == "close" for headers in both)
+    return "transfer-encoding" in response.headers and not is_closing
 
 
 def too_large() -> ProxyError:

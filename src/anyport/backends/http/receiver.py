@@ -7,10 +7,11 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 from time import monotonic
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from aiohttp import StreamReader, TCPConnector
+from aiohttp import ClientPayloadError, StreamReader, TCPConnector
 from aiohttp.client_proto import ResponseHandler
+from aiohttp.http import HttpProcessingError
 
 
 class _Tap(NamedTuple):
@@ -51,6 +52,12 @@ class Receiver(ResponseHandler):
             self._watchdog.cancel()
         super().connection_lost(exc)
         self._end_tap()
+
+    def set_exception(self, exc: BaseException, *cause: Any) -> None:
+        super().set_exception(exc, *cause)
+        # aiohttp does not tell the reader of a body that its chunks have turned to garbage.
+        if isinstance(exc, HttpProcessingError) and self._payload and not self._payload.is_eof():
+            self._payload.set_exception(ClientPayloadError())
 
     def resume_reading(self, resume_parser: bool = True) -> None:
         if self._reading_paused:  # aiohttp would run its parser again for each chunk that is read

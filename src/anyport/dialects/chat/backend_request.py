@@ -19,6 +19,7 @@ from anyport.dialects.chat.wire import NAME, encode_call
 from anyport.dialects.encoding import option_fields
 from anyport.dialects.markers import MARKER, drop_markers
 
+_SPARE_BYTES = 1024
 _tool_lists: Bounded[tuple[Tool, ...], Raw] = Bounded(1 << 20)
 
 
@@ -115,7 +116,10 @@ def _messages(request: Request, profile: Profile) -> list[Raw | Json]:
         if kept is None or kept[0] != field or kept[1] != rest:
             run = [first, *rest]
             encoded = _other_messages(run) if role == "tool" else _assistant_messages(run, field)
-            kept = vars(first)["as_chat"] = field, rest, tuple(encoded)
+            kept = field, rest, tuple(encoded)
+            # The stores count only the first item's size, so it must not hold on to much more.
+            if not rest or sum([item.size for item in rest]) <= first.size + _SPARE_BYTES:
+                vars(first)["as_chat"] = kept
         messages += kept[2]
     return messages
 
