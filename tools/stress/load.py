@@ -22,6 +22,7 @@ FAULTS_WITHOUT_WAITING = ("reset", "cut", "garbage", "refusal", *DEPARTURES)
 FAULTS = (*FAULTS_WITHOUT_WAITING, "stall")  # which takes a proxy with a short timeout
 _AT_ONCE = 64
 _LEAK_OBJECTS, _LEAK_MB = 1.10, 1.15  # the growth that full caches may still show
+_SLOW_OBJECTS = 3  # for each turn, in the bounded stores of ids and reasoning, which fill late
 
 
 @dataclass
@@ -179,7 +180,7 @@ async def streams(rig, count):
 
 
 async def mixed(rig, turns, seed, faults=FAULTS, soak=False):
-    """A `soak` is long and large enough to fill every cache in its first half."""
+    """A `soak` is long and large enough to fill the large caches in its first half."""
     rng, crowd, report = random.Random(seed), Crowd(rig), Report()
     faults = [rng.choice(faults) if rng.random() < 0.25 else "" for _ in range(turns)]
     plans = [
@@ -202,9 +203,8 @@ async def mixed(rig, turns, seed, faults=FAULTS, soak=False):
         report.problems += await _settle(rig, levels["at the start"], patient=soak)
         levels[name] = rig.level()
     _, middle, end = levels.values()
-    if soak and (
-        end.objects > middle.objects * _LEAK_OBJECTS or end.megabytes > middle.megabytes * _LEAK_MB
-    ):
+    most_objects = max(middle.objects * _LEAK_OBJECTS, middle.objects + _SLOW_OBJECTS * turns / 2)
+    if soak and (end.objects > most_objects or end.megabytes > middle.megabytes * _LEAK_MB):
         report.problems.append("Memory went on growing in the second half.")
     tally = Counter(fault or "whole" for fault in faults).most_common()
     report.lines.append(f"{turns} turns: " + ", ".join(f"{n} {name}" for name, n in tally))
