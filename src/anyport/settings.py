@@ -162,6 +162,11 @@ def state_dir() -> Path:
     return _folder("user_state_path")
 
 
+def make_state_dir() -> None:
+    """Call it before making a folder inside, or the state folder would not be private."""
+    state_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
 def load_settings(flags: Mapping[str, Any], config: str | None) -> Settings:
     named = config or os.environ.get("ANYPORT_CONFIG")
     path = Path(named).expanduser() if named else _folder("user_config_path") / "config.toml"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from anyport.backends.builtin.files import HubModel, ModelFiles, local_model, on_hub
 from anyport.core.errors import SetupError
-from anyport.settings import state_dir
+from anyport.settings import make_state_dir, state_dir
 
 if TYPE_CHECKING:
     from anyport.backends.builtin.hub import Plan
@@ -70,7 +70,7 @@ def _from_hub(model: HubModel) -> ModelFiles:
     if not plan.weights:
         _say(f"Converting {model.repo} to GGUF. This is done once.")
         with suppress(OSError):  # `finish` explains it
-            state_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_state_dir()
     return hub.finish(plan, _converted_folder())
 
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from anyport.settings import state_dir
+from anyport.settings import make_state_dir, state_dir
 
 
 @contextmanager
 def announced(url: str, lasting: bool) -> Iterator[None]:
     path = _folder() / f"{url.rpartition(':')[2]}.{'serve' if lasting else 'run'}"
     with suppress(OSError):  # the proxy works without it
-        state_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_state_dir()
         path.parent.mkdir(exist_ok=True)
         path.write_text(url, "utf-8")
     try:

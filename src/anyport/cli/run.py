@@ -23,7 +23,7 @@ from anyport.launch.plan import KEY_IN_PRINT, shell_lines, variables, window_war
 from anyport.launch.process import find_client, run_client
 from anyport.launch.recipe import Launch, Recipe
 from anyport.launch.target import Target, find_target
-from anyport.settings import Settings, state_dir
+from anyport.settings import Settings, make_state_dir, state_dir
 
 _LOGS_KEPT = 20
 
@@ -123,7 +123,7 @@ def _log_file(recipe: Recipe) -> Iterator[TextIO]:
 def _folder(name: str) -> Path:
     folder = state_dir().absolute() / name
     try:
-        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_state_dir()
         folder.mkdir(mode=0o700, exist_ok=True)
     except OSError as error:
         advice = "Set ANYPORT_HOME to a folder that you can write to."

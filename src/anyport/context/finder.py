@@ -113,7 +113,7 @@ class Finder:
         for session in known:
             if session.facts.edited:
                 return session
-        pending, heir = dict(self._summaries.values() if self._summaries else ()), None
+        pending, heir = dict(self._summaries.values()), None
         if self._sessions.store.exists:
             pending = self._sessions.store.summaries(turn.client) | pending
             heir = self._nearest(turn, split(request.items, request.system), known)

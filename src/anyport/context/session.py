@@ -172,22 +172,21 @@ class Session:
 
     def finish(self, turn: Turn, reply: Reply | None) -> None:
         """Of overlapping turns, only the latest moves the cursor and sets the status."""
-        item = reply.item if reply else None
-        if reply and item:
-            self._record(turn, reply, item)
+        if reply:
+            self._record(turn, reply)
         if turn is not self.turn:
             return
         self.turn = self._running = None
         self.facts.updated = time.time()
-        if item is None:
+        if reply is None:
             self.error = turn.error.message if turn.error else None
-        elif item.parts and turn.kind != "compaction":
-            self._unadded = item
-            self.history = (*self.history, item)
+        elif reply.item.parts and turn.kind != "compaction":
+            self._unadded = reply.item
+            self.history = (*self.history, reply.item)
             self.facts.version += 1
 
-    def _record(self, turn: Turn, reply: Reply, item: Item) -> None:
-        facts, usage, key = self.facts, turn.usage, last_key(item)
+    def _record(self, turn: Turn, reply: Reply) -> None:
+        facts, usage, key = self.facts, turn.usage, last_key(reply.item)
         self.replies.append(Relayed(turn.id, time.time(), turn.kind, usage, reply.start.id, key))
         del self.replies[:-MAX_REPLIES]
         if usage:
@@ -195,7 +194,7 @@ class Session:
             facts.total_output = (facts.total_output or 0) + usage.output
         if turn.kind == "compaction":
             held = frozenset(node.id for node in self.transcript.nodes if node.place == "held")
-            done = Compaction(item.text.strip(), held)
+            done = Compaction(reply.item.text.strip(), held)
             self._transcript = structs.replace(self.transcript, compaction=done)
         else:
             facts.input_tokens = usage.input if usage else None

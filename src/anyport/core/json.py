@@ -93,6 +93,8 @@ def check_size(data: bytes) -> None:
 
 def check_text(data: bytes, at: str = "") -> None:
     """A Raw, or a field that is passed over, lets any bytes through."""
+    if data.isascii():
+        return
     try:
         data.decode()
     except UnicodeError:

@@ -14,7 +14,6 @@ from anyport.core.items import Item
 from anyport.core.json import (
     ARRAY,
     FIELDS,
-    MAX_DEPTH,
     NULL,
     check_depth,
     check_size,
@@ -124,7 +123,5 @@ def schema_bytes(raw: Raw, at: str, default: bytes = b"") -> bytes:
 
 def _check(data: bytes, at: str = "") -> None:
     """Refuse what a Raw lets through, but later stages and backends could not read."""
-    if not data.isascii():
-        check_text(data, at)
-    if len(data) > MAX_DEPTH:
-        check_depth(data, at)
+    check_text(data, at)
+    check_depth(data, at)

@@ -1,5 +1,6 @@
 """One request to one backend: fit, ask, repair, restore; and again if a refusal can be mended."""
 
+from contextlib import aclosing
 from functools import partial
 
 from msgspec.structs import replace
@@ -99,14 +100,13 @@ class Exchange:
         ending = Ending(request, profile, turn.notes)
         if turn.outlet and not ending.applies_stops:
             attempt.express = partial(_express, turn, turn.outlet, ending, repair, delivery)
-        batches = self._backend.stream(request, profile, turn)
         try:
-            async for batch in batches:
-                events = ending.feed(batch)
-                await emit(turn, delivery.feed(await repair.push(events) if repair else events))
+            async with aclosing(self._backend.stream(request, profile, turn)) as batches:
+                async for batch in batches:
+                    events = ending.feed(batch)
+                    await emit(turn, delivery.feed(await repair.push(events) if repair else events))
         finally:
             attempt.express = None  # or the turn would refer to itself
-            await batches.aclose()
         return await repair.push(ending.close()) if repair else ending.close()
 
     def _explained(self, error: ProxyError, fitted: Request) -> ProxyError:

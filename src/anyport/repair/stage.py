@@ -58,7 +58,7 @@ class Repair:
             ends or self._size - before > _QUICK or any(c.holding for c in self._choices.values())
         ):
             return self._answer(*await asyncio.to_thread(self._read, events))
-        return self._answer(*self._read(events))
+        return self.feed(events)
 
     def feed(self, events: list[Event]) -> list[Event]:
         return self._answer(*self._read(events))
@@ -71,8 +71,7 @@ class Repair:
         ):
             return None
         self._size = size
-        out, _ = self._read([delta])
-        return out if self._held is None else self._hold(out)
+        return self.feed([delta])
 
     def _read(self, events: list[Event]) -> tuple[list[Event], list[Event]]:
         """The repaired events, and apart from them those that end the reply."""

@@ -28,7 +28,6 @@ class Catalog:
         self._vendor = vendor
         self.survey: Survey | None = None
         self._models: list[Model] = []
-        self._by_name: dict[str, Model] = {}
         self._stale_at = 0.0
         self._probe: asyncio.Task[None] | None = None
         # Asked once: Ollama reloads a model, and loses its cache, when the window changes.
@@ -46,12 +45,12 @@ class Catalog:
     async def model(self, name: str) -> Model:
         """Also for a name that is not listed."""
         try:
-            await self.models()
-            listed = self._by_name.get(name)
+            models = await self.models()
         except ProxyError:
             if not self._vendor:
                 raise
-            listed = None
+            models = []
+        listed = next((model for model in models if model.name == name), None)
         found = self.survey
         if not (found and found.server == "Ollama"):
             return listed or self._model(Entry(name))
@@ -85,7 +84,6 @@ class Catalog:
         if self.survey is None or found.is_complete:
             self.survey = found
             self._models = [self._model(entry) for entry in found.entries]
-            self._by_name = {model.name: model for model in reversed(self._models)}
 
     def _model(self, entry: Entry) -> Model:
         found = self.survey or Survey("", self._dialect or "chat", [])

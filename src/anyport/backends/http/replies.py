@@ -125,8 +125,7 @@ class _Stream:
         return batch
 
     def _decode(self, payloads: list[bytes]) -> None:
-        if not (text := b"".join(payloads)).isascii():
-            check_text(text)
+        check_text(b"".join(payloads))
         for payload in payloads:
             self._reader.frame(payload, self._events)
 

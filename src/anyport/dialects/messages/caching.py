@@ -12,11 +12,12 @@ MAX_BREAKPOINTS = 4
 
 
 def place_breakpoints(body: Json, request: Request, profile: Profile, notes: Notes) -> None:
-    automatic = bytes(body.get(MARKER, b"null")) != b"null"  # the API then adds one itself
-    markers = _count(request)
     if MARKER in profile.dropped_fields:
         drop_markers(body, notes)
-    elif markers + automatic > MAX_BREAKPOINTS:
+        return
+    automatic = bytes(body.get(MARKER, b"null")) != b"null"  # the API then adds one itself
+    markers = _count(request)
+    if markers + automatic > MAX_BREAKPOINTS:
         _keep_only(body, MAX_BREAKPOINTS - automatic)
         notes.add("cache_markers_dropped", f"The backend takes at most {MAX_BREAKPOINTS}.")
     elif not markers and request.dialect != NAME:
